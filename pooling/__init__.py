@@ -1,0 +1,50 @@
+"""Pooling for PyTorch: any reduction over windows, pyramids or boxes."""
+
+from pooling.named import (
+    AvgPool2d,
+    LpPool2d,
+    MaxPool2d,
+    MixedPool2d,
+    StochasticPool2d,
+    avg_pool2d,
+    lp_pool2d,
+    max_pool2d,
+    mixed_pool2d,
+    stochastic_pool2d,
+)
+from pooling.pyramid import SpatialPyramidPool, spatial_pyramid_pool
+from pooling.reductions import Avg, Lp, Max, Mixed, Reduction, Stochastic
+from pooling.regions import Regions
+from pooling.roi import RoIPool, roi_pool
+from pooling.roi_pyramid import RoIPyramidPool, roi_pyramid_pool
+from pooling.swap import replace_pooling
+from pooling.window import Pool2d, pool2d
+
+__all__ = [
+    "Avg",
+    "AvgPool2d",
+    "Lp",
+    "LpPool2d",
+    "Max",
+    "MaxPool2d",
+    "Mixed",
+    "MixedPool2d",
+    "Pool2d",
+    "Reduction",
+    "Regions",
+    "RoIPool",
+    "RoIPyramidPool",
+    "SpatialPyramidPool",
+    "Stochastic",
+    "StochasticPool2d",
+    "avg_pool2d",
+    "lp_pool2d",
+    "max_pool2d",
+    "mixed_pool2d",
+    "pool2d",
+    "replace_pooling",
+    "roi_pool",
+    "roi_pyramid_pool",
+    "spatial_pyramid_pool",
+    "stochastic_pool2d",
+]

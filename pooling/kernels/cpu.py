@@ -1,0 +1,94 @@
+"""The CPU backend: tensors in, Numba loops on PyTorch's share of threads, tensors out."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pooling.geometry import count_bins, pairs, usable
+from pooling.kernels import cpu_loops
+from pooling.kernels.cpu_loops import Array
+
+# With fewer output values than this, a thread costs more to start than it saves.
+VALUES_PER_THREAD = 500_000
+# The floats in a cache line: threads that split channels split them here.
+LINE = 16
+
+
+def forward(
+    maps: list[Tensor],
+    rois: Tensor,
+    choice: Tensor,
+    scales: list[float],
+    grids: list[int],
+    mean: bool,
+    channels_last: bool,
+    keep_winners: bool,
+) -> tuple[Tensor, Tensor]:
+    usable(rois, len(maps[0]))
+    arrays = tuple(_array(each.permute(0, 2, 3, 1).contiguous()) for each in maps)
+    boxes, bins, channels = len(rois), count_bins(grids), maps[0].shape[1]
+    # NumPy asks for huge pages, which spares a large output most of its page faults.
+    tile = (bins, channels) if channels_last else (channels, bins)
+    out = np.empty((boxes, *tile), arrays[0].dtype)
+    winners = np.empty((boxes if keep_winners else 0, bins, channels), np.int32)
+    arguments = arrays, *_boxes(rois, choice, scales, grids), mean, channels_last, out, winners
+    _share(lambda first, last: cpu_loops.forward(first, last, *arguments), boxes, out.size)
+    pooled = torch.from_numpy(out).to(maps[0].dtype)
+    return (pooled.mT if channels_last else pooled), torch.from_numpy(winners)
+
+
+def backward(
+    grad: Tensor,
+    winners: Tensor,
+    rois: Tensor,
+    choice: Tensor,
+    images: int,
+    sizes: list[int],
+    scales: list[float],
+    grids: list[int],
+    mean: bool,
+) -> list[Tensor]:
+    channels = grad.shape[1]
+    values = _array(grad.mT)
+    maps = tuple(np.zeros((images, *size, channels), values.dtype) for size in pairs(sizes))
+    arguments = maps, *_boxes(rois, choice, scales, grids), mean, values, winners.numpy()
+
+    def add(first: int, last: int) -> None:
+        cpu_loops.backward(first * LINE, min(last * LINE, channels), *arguments)
+
+    _share(add, -(-channels // LINE), values.size)
+    return [torch.from_numpy(each).to(grad.dtype).permute(0, 3, 1, 2) for each in maps]
+
+
+def _array(tensor: Tensor) -> Array:
+    """View a tensor in at least fp32: Numba has no half-precision arithmetic."""
+    return tensor.detach().to(torch.promote_types(tensor.dtype, torch.float32)).numpy()
+
+
+def _boxes(
+    rois: Tensor, choice: Tensor, scales: list[float], grids: list[int]
+) -> tuple[Array, Array, Array, Array]:
+    return (
+        rois.detach().contiguous().numpy(),
+        choice.contiguous().numpy(),
+        np.array(scales, np.float32),
+        np.array(pairs(grids), np.int64),
+    )
+
+
+def _share(work: Callable[[int, int], None], items: int, values: int) -> None:
+    """Run `work` on ranges of items. No thread outlives the call, so forking stays safe."""
+    threads = min(torch.get_num_threads(), items, values // VALUES_PER_THREAD)
+    if threads <= 1:
+        work(0, items)
+        return
+    own, *others = pairwise(items * i // threads for i in range(threads + 1))
+    with ThreadPoolExecutor(len(others)) as executor:
+        futures = [executor.submit(work, *each) for each in others]
+        work(*own)
+        for future in futures:
+            future.result()
