@@ -1,0 +1,75 @@
+"""A trained network as one safetensors file: fp16 weights, and everything else in its metadata."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+
+from models.config import CLASSES, NetworkConfig
+from models.errors import CheckpointError
+from models.files import replacing
+from models.network import Network
+
+FORMAT_VERSION = 1
+PRESETS = {"small": Path(__file__).parent / "weights" / "small.safetensors"}
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    network: Network
+    threshold: float = 0.5
+    crops_seen: int = 0
+
+    @classmethod
+    def load(cls, model: str | Path) -> "Checkpoint":
+        """Open a preset by its name, or a checkpoint by its path."""
+        path = locate(model)
+        try:
+            with safe_open(path, "pt") as file:
+                about = json.loads((file.metadata() or {})["streetpool"])
+                weights = file.get_tensors()
+            if about["format_version"] != FORMAT_VERSION:
+                raise CheckpointError(
+                    f"{path} has format version {about['format_version']}, and this release reads "
+                    f"version {FORMAT_VERSION}: upgrade streetpool"
+                )
+            if not all(each.isfinite().all() for each in weights.values()):
+                raise CheckpointError(f"{path} is damaged: some weights are not finite")
+            config = about["config"] | {"levels": tuple(about["config"]["levels"])}
+            network = Network(NetworkConfig(**config))
+            network.load_state_dict(weights)
+            return cls(network, float(about["threshold"]), int(about["crops_seen"]))
+        except CheckpointError:
+            raise
+        except (SafetensorError, OSError, KeyError, TypeError, ValueError, RuntimeError) as error:
+            reason = f"it has no {error} entry" if isinstance(error, KeyError) else str(error)[:300]
+            raise CheckpointError(
+                f"{path} is damaged or is not a streetpool checkpoint: {reason}"
+            ) from error
+
+    def save(self, path: Path) -> None:
+        about = {
+            "format_version": FORMAT_VERSION,
+            "config": asdict(self.network.config),
+            "classes": CLASSES,
+            "threshold": self.threshold,
+            "crops_seen": self.crops_seen,
+        }
+        weights = {
+            name: value.to("cpu", torch.half if value.is_floating_point() else None).contiguous()
+            for name, value in self.network.state_dict().items()
+        }
+        with replacing(path) as scratch:
+            scratch.write_bytes(save(weights, {"streetpool": json.dumps(about)}))
+
+
+def locate(model: str | Path) -> Path:
+    path = PRESETS.get(str(model), Path(model))
+    if not path.is_file():
+        raise CheckpointError(
+            f"no model {str(model)!r}: give a preset ({', '.join(PRESETS)}) or a checkpoint's path"
+        )
+    return path

@@ -1,0 +1,25 @@
+"""The shape of a network, as a checkpoint records it."""
+
+from dataclasses import dataclass
+
+CLASSES = ("pedestrian", "car")
+STRIDES = (8, 16, 32)
+# The long side that the network sees unless asked otherwise, and the colour that pads it.
+DEFAULT_SIZE = 640
+PADDING = (124, 116, 104)
+
+
+@dataclass(frozen=True)
+class NetworkConfig:
+    """The defaults are the `small` preset."""
+
+    backbone: str = "mobilenetv3_large_100.ra_in1k"
+    channels: int = 64
+    hidden: int = 384
+    levels: tuple[int, ...] = (6, 3, 2, 1)
+    pooling: str = "max"
+
+    @property
+    def pooled_width(self) -> int:
+        """The length of the vector that the head pools from each box."""
+        return self.channels * sum(n * n for n in self.levels)

@@ -1,0 +1,80 @@
+"""The SPP head: pool each proposal to a pyramid, then score it and move its sides.
+
+Shapes: K proposals over all images.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from models.config import CLASSES, STRIDES, NetworkConfig
+from models.network.proposer import Proposals
+from pooling import RoIPyramidPool
+from pooling.geometry import choose_maps, snap
+
+CONTEXT = 1.2
+SCALES = tuple(1 / stride for stride in STRIDES)
+# An output of 1 moves a side by this share of the box.
+STEP = 0.1
+# Four snapping errors, width, height, stride, whether the box has a score, and its logits.
+HINTS = 8 + len(CLASSES)
+
+
+class SppHead(nn.Module):
+    """Its outputs are corrections that start at zero, so untrained it leaves a proposal alone."""
+
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__()
+        self.pool = RoIPyramidPool(config.levels, SCALES, config.pooling)
+        self.layers: nn.Module = Layers(config.pooled_width, config.hidden)
+
+    def forward(self, maps: Sequence[Tensor], proposals: Sequence[Proposals]) -> Proposals:
+        """Return the refined (K, 4) boxes and (K, classes) logits, image after image."""
+        boxes, prior = (torch.cat(field) for field in zip(*proposals, strict=True))
+        regions = pooled_regions(boxes)
+        pooled = self.pool(maps, regions.split([len(each.boxes) for each in proposals]))
+
+        scored, prior = ~prior[:, :1].isnan(), prior.nan_to_num(0)
+        size = (boxes[:, 2:] - boxes[:, :2]).clamp(min=1)
+        stride = strides_of(regions)
+        error = snap(regions / stride) - regions / stride
+        hints = torch.cat(
+            [2 * error, (size / 64).log(), (stride / 16).log2(), scored, prior / 2], 1
+        )
+
+        outputs = self.layers(pooled, hints.to(pooled.dtype)).float()
+        change, moves = torch.where(scored, *outputs.chunk(2, 1)).split([len(CLASSES), 4], 1)
+        return Proposals(boxes + STEP * moves * size.repeat(1, 2), prior + change)
+
+
+class Layers(nn.Module):
+    """The head's weights, apart from its box arithmetic so that they can run in lower precision."""
+
+    def __init__(self, pooled: int, hidden: int) -> None:
+        super().__init__()
+        self.first = nn.Linear(pooled, hidden)
+        self.norm = nn.LayerNorm(hidden)
+        self.hints = nn.Linear(HINTS, hidden)
+        self.second = nn.Linear(hidden, hidden)
+        # Two sets of outputs: a proposer's tight box wants a nudge, a caller's loose one a shove.
+        self.predict = nn.Linear(hidden, 2 * (len(CLASSES) + 4))
+        nn.init.zeros_(self.predict.weight)
+        nn.init.zeros_(self.predict.bias)
+
+    def forward(self, pooled: Tensor, hints: Tensor) -> Tensor:
+        hidden = self.norm(self.first(pooled)) + self.hints(hints)
+        outputs: Tensor = self.predict(self.second(hidden.relu()).relu())
+        return outputs
+
+
+def pooled_regions(boxes: Tensor) -> Tensor:
+    """Widen boxes for context, and shift them so that rounding finds the cell under each side."""
+    margin = (boxes[:, 2:] - boxes[:, :2]) * ((CONTEXT - 1) / 2)
+    regions = boxes + torch.cat([-margin, margin], 1)
+    return regions - strides_of(regions) / 2
+
+
+def strides_of(regions: Tensor) -> Tensor:
+    """Return the (K, 1) stride of the map that each region is pooled from."""
+    return STRIDES[0] * 2.0 ** choose_maps(regions, SCALES)[:, None]

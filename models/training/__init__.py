@@ -1,0 +1,1 @@
+"""Training and evaluation. Serving imports nothing from here."""

@@ -1,0 +1,151 @@
+"""Batches of augmented square crops, each a pure function of the seed and the step."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from PIL import Image
+from torch import Tensor
+from torch.utils.data import Dataset
+
+from models.config import CLASSES, DEFAULT_SIZE, PADDING
+from models.images import read_picture
+from models.training.datasets import Photo
+from models.training.distort import distort
+
+# Zoom is relative to the photo as it is served. Small crops are cheap, and every fourth batch has
+# crops that are large enough to hold a person who fills the frame.
+SMALL_ZOOM, MOSAIC_ZOOM, LARGE_ZOOM = (0.45, 1.3), (0.28, 0.7), (0.75, 1.25)
+LARGE_EVERY, LARGE_SIDE = 4, 1.6
+MOSAIC_SHARE = 0.3
+CENTRED_SHARE = 0.8
+CAR_WEIGHT = 2.0
+# A box with less than this share left in the crop is neither an object nor background.
+LEAST_VISIBLE = 0.3
+LEAST_SIDE = 2.0
+
+
+class Truth(NamedTuple):
+    """A crop's (G, 4) boxes, their (G,) classes, and which are to be ignored."""
+
+    boxes: Tensor
+    labels: Tensor
+    ignored: Tensor
+
+    def to(self, device: torch.device) -> "Truth":
+        return Truth(*(field.to(device) for field in self))
+
+    def subset(self, kept: Tensor) -> "Truth":
+        return Truth(*(field[kept] for field in self))
+
+
+class Batch(NamedTuple):
+    """(N, side, side, 3) uint8 pixels, each crop's truth, and a seed for further draws."""
+
+    pixels: Tensor
+    truths: list[Truth]
+    seed: int
+
+
+class Crops(Dataset[Batch]):
+    """A batch for each key of step, shard and number of small crops."""
+
+    def __init__(
+        self, photos: Sequence[Photo], side: int, seed: Sequence[int], cache_bytes: int
+    ) -> None:
+        self.photos, self.side, self.seed = photos, side, seed
+        self._cache: dict[int, Image.Image] = {}
+        self.room = cache_bytes
+        # Cars are the rarer class, and a busy photo holds more than one crop can show.
+        car = CLASSES.index("car")
+        odds = [
+            (1 + len(p.labels)) ** 0.35 * (CAR_WEIGHT if car in p.labels else 1) for p in photos
+        ]
+        self._odds = np.cumsum(odds) / sum(odds)
+
+    def __getitem__(self, key: tuple[int, int, int]) -> Batch:
+        step, shard, count = key
+        rng = np.random.default_rng([*self.seed, step, shard])
+        if step % LARGE_EVERY == LARGE_EVERY - 1:
+            side = 32 * round(self.side * LARGE_SIDE / 32)
+            count = max(2, round(count / LARGE_SIDE**2))
+            crops = [
+                self._compose(rng, side, [(0, 0, side, side)], LARGE_ZOOM) for _ in range(count)
+            ]
+        else:
+            crops = [self._small(rng) for _ in range(count)]
+        pixels = np.stack([np.asarray(picture) for picture, _ in crops])
+        return Batch(
+            torch.from_numpy(pixels), [truth for _, truth in crops], int(rng.integers(2**31))
+        )
+
+    def _small(self, rng: Generator) -> tuple[Image.Image, Truth]:
+        side = self.side
+        if rng.random() >= MOSAIC_SHARE:
+            return self._compose(rng, side, [(0, 0, side, side)], SMALL_ZOOM)
+        x, y = (int(side * cut) for cut in rng.uniform(0.35, 0.65, 2))
+        panes = [(0, 0, x, y), (x, 0, side, y), (0, y, x, side), (x, y, side, side)]
+        return self._compose(rng, side, panes, MOSAIC_ZOOM)
+
+    def _compose(
+        self,
+        rng: Generator,
+        side: int,
+        panes: Sequence[tuple[int, int, int, int]],
+        zoom: tuple[float, float],
+    ) -> tuple[Image.Image, Truth]:
+        canvas = Image.new("RGB", (side, side), PADDING)
+        truths = []
+        for left, top, right, bottom in panes:
+            picture, truth = self._cut(rng, (right - left, bottom - top), zoom)
+            canvas.paste(distort(picture, rng), (left, top))
+            truths.append(truth._replace(boxes=truth.boxes + torch.tensor([left, top] * 2)))
+        return canvas, Truth(*(torch.cat(field) for field in zip(*truths, strict=True)))
+
+    def _cut(
+        self, rng: Generator, most_wh: tuple[int, int], zoom: tuple[float, float]
+    ) -> tuple[Image.Image, Truth]:
+        """Cut a window from a random photo at a random zoom, usually around one of its objects."""
+        index = int(np.searchsorted(self._odds[:-1], rng.random()))
+        photo, source = self.photos[index], self._open(index)
+        scale = math.exp(rng.uniform(*np.log(zoom))) * DEFAULT_SIZE / max(photo.size_wh)
+        stretch = np.exp(rng.uniform(-0.1, 0.1) * np.array([1, -1]))
+        whole = np.maximum(np.round(np.array(photo.size_wh) * scale * stretch), 1)
+        boxes = photo.boxes * np.tile(whole / photo.size_wh, 2)
+
+        size = np.minimum(whole, most_wh)
+        corner = rng.random(2) * (whole - size)
+        if len(boxes) and rng.random() < CENTRED_SHARE:
+            odds = np.where(photo.labels == CLASSES.index("car"), CAR_WEIGHT, 1)
+            centre = rng.choice(boxes, p=odds / odds.sum()).reshape(2, 2).mean(0)
+            corner = np.clip(centre - size * rng.uniform(0.2, 0.8, 2), 0, whole - size)
+        window = np.concatenate([corner, corner + size]) * np.tile(source.size / whole, 2)
+        window = np.minimum(window, source.size * 2)
+        width, height = (int(length) for length in size)
+        picture = source.resize((width, height), Image.Resampling.BILINEAR, tuple(window))
+
+        boxes -= np.tile(corner, 2)
+        if rng.random() < 0.5:
+            picture = picture.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
+            boxes[:, [0, 2]] = width - boxes[:, [2, 0]]
+        return picture, _visible(torch.from_numpy(boxes).float(), photo, (width, height))
+
+    def _open(self, index: int) -> Image.Image:
+        if index in self._cache:
+            return self._cache[index]
+        picture = read_picture(self.photos[index].path, round(DEFAULT_SIZE * SMALL_ZOOM[1])).image
+        self.room -= 4 * picture.width * picture.height
+        if self.room > 0:
+            self._cache[index] = picture
+        return picture
+
+
+def _visible(boxes: Tensor, photo: Photo, size_wh: tuple[int, int]) -> Truth:
+    inside = boxes.clamp(min=0).minimum(torch.tensor(size_wh * 2))
+    sides, whole = inside[:, 2:] - inside[:, :2], boxes[:, 2:] - boxes[:, :2]
+    faint = (sides.prod(1) < LEAST_VISIBLE * whole.prod(1)) | (sides.amin(1) < LEAST_SIDE)
+    truth = Truth(inside, torch.tensor(photo.labels), torch.tensor(photo.ignored) | faint)
+    return truth.subset(sides.amin(1) > 0)

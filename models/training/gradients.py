@@ -1,0 +1,91 @@
+"""One step's gradients, computed in a way that suits the device."""
+
+import copy
+import ctypes
+import itertools
+import platform
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader
+
+from models.hardware import usable_cores
+from models.network import Network
+from models.training.crops import Batch, Crops
+from models.training.losses import compute_losses
+
+# BatchNorm needs about this many crops to see.
+LEAST_SHARD = 8
+RANDOM_POOLING = ("mixed", "stochastic")
+
+
+class Gradients(NamedTuple):
+    """One for each trainable weight, with the losses and the number of crops behind them."""
+
+    values: list[Tensor]
+    losses: dict[str, float]
+    crops: int
+
+
+def trainable(network: Network) -> list[Tensor]:
+    return [weight for weight in network.parameters() if weight.requires_grad]
+
+
+def gradient_stream(network: Network, crops: Crops, batch: int, first: int) -> Iterator[Gradients]:
+    """Yield the gradients of each step from `first` on, at the weights of that moment."""
+    device = next(network.parameters()).device
+    if device.type == "cpu":
+        yield from _sharded(network, crops, batch, first)
+        return
+    keys = ((step, 0, batch) for step in itertools.count(first))
+    workers = usable_cores() - 1
+    crops.room //= max(workers, 1)
+    for pixels, truths, seed in DataLoader(crops, None, sampler=keys, num_workers=workers):
+        yield _differentiate(
+            network, Batch(pixels.to(device), [t.to(device) for t in truths], seed)
+        )
+
+
+def _sharded(network: Network, crops: Crops, batch: int, first: int) -> Iterator[Gradients]:
+    """Give each core its own crops. Sharing every small layer among cores is about half as fast."""
+    _keep_freed_memory()
+    cores, before = usable_cores(), torch.get_num_threads()
+    shards = max(1, min(cores, batch // LEAST_SHARD))
+    # Threads would take torch's random numbers in no fixed order.
+    threads = 1 if network.config.pooling in RANDOM_POOLING else shards
+    # Replicas share the weights, but not BatchNorm's running statistics.
+    shared = {id(weight): weight for weight in network.parameters()}
+    replicas = [network, *(copy.deepcopy(network, dict(shared)) for _ in range(shards - 1))]
+
+    def work(step: int, shard: int) -> Gradients:
+        return _differentiate(replicas[shard], crops[step, shard, (batch + shard) // shards])
+
+    torch.set_num_threads(cores // threads)
+    try:
+        with ThreadPoolExecutor(threads) as executor:
+            for step in itertools.count(first):
+                parts = list(executor.map(work, [step] * shards, range(shards)))
+                values = [
+                    sum(each[1:], each[0]) / shards
+                    for each in zip(*(p.values for p in parts), strict=True)
+                ]
+                yield Gradients(values, parts[0].losses, sum(part.crops for part in parts))
+    finally:
+        torch.set_num_threads(before)
+
+
+def _differentiate(network: Network, batch: Batch) -> Gradients:
+    losses = compute_losses(network, batch)
+    values = torch.autograd.grad(torch.stack(list(losses.values())).sum(), trainable(network))
+    return Gradients(list(values), {k: v.item() for k, v in losses.items()}, len(batch.pixels))
+
+
+def _keep_freed_memory() -> None:
+    """Stop glibc from handing activations back to the kernel, to be faulted in again each step."""
+    if platform.libc_ver()[0] == "glibc":
+        m_trim_threshold, m_mmap_max, m_arena_max = -1, -4, -8
+        for option, value in ((m_trim_threshold, 2**31 - 1), (m_mmap_max, 0), (m_arena_max, 1)):
+            ctypes.CDLL(None).mallopt(option, value)

@@ -1,0 +1,125 @@
+"""The training loop: a budget, a schedule that fills it, and saves along the way."""
+
+import logging
+import time
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from tqdm import tqdm
+
+from models.checkpoint import Checkpoint
+from models.config import NetworkConfig
+from models.errors import InputError
+from models.hardware import choose_device
+from models.network import Network
+from models.training.crops import Crops
+from models.training.datasets import read_dataset
+from models.training.gradients import Gradients, gradient_stream, trainable
+from models.training.options import DEFAULT_MINUTES, TrainingOptions
+from models.training.state import Progress, Run
+
+log = logging.getLogger(__name__)
+
+FRESH_RATE, FINE_TUNING_RATE = 2e-3, 4e-4
+# The rate rises for this many steps, or for this share of the budget if that comes first.
+WARM_UP_STEPS, WARM_UP_SHARE = 100, 0.1
+GREATEST_NORM = 10.0
+SAVE_SECONDS = 120
+
+
+def train(options: TrainingOptions) -> None:
+    """Train until the budget is spent, and write the checkpoint to `options.out`."""
+    state = options.out.with_name(options.out.name + ".resume")
+    if options.resume and not state.exists():
+        raise InputError(f"nothing to resume: {state} does not exist")
+    if state.exists() and not options.resume:
+        raise InputError(f"{state} holds an interrupted run: add --resume, or delete that file")
+    photos = read_dataset(options.data, options.images)
+    device = choose_device(options.device)
+
+    torch.manual_seed(options.seed)
+    rate = options.rate or (FINE_TUNING_RATE if options.start else FRESH_RATE)
+    run = Run(_starting_point(options), rate, device)
+    if options.resume:
+        run.restore(state)
+    _save(run, options.out, state)  # A path that cannot be written fails now, not hours on.
+    # With the crops already seen in the seed, a later stage does not repeat an earlier one.
+    seed = options.seed, run.start.crops_seen
+    crops = Crops(photos, options.crop, seed, int(options.cache_gb * 2**30))
+    log.info("Training on %s, with %d photos", device, len(photos))
+
+    _spend_budget(run, crops, options, state)
+    run.save_checkpoint(options.out)
+    state.unlink()
+    log.info(
+        "Wrote %s after %d steps, %d crops", options.out, run.progress.steps, run.progress.crops
+    )
+
+
+def _starting_point(options: TrainingOptions) -> Checkpoint:
+    """Return `--from` or a new network. A head with other levels has to start afresh."""
+    start = Checkpoint.load(options.start) if options.start else None
+    old = start.network.config if start else NetworkConfig()
+    config = replace(
+        old, pooling=options.pooling or old.pooling, levels=options.levels or old.levels
+    )
+    if start is None:
+        return Checkpoint(Network(config, pretrained=True))
+    network = Network(config)
+    network.trunk = start.network.trunk
+    if config.levels == old.levels:
+        network.head.load_state_dict(start.network.head.state_dict())
+    return replace(start, network=network)
+
+
+def _spend_budget(run: Run, crops: Crops, options: TrainingOptions, state: Path) -> None:
+    progress, saved = run.progress, time.monotonic()
+    began = saved - progress.seconds
+    losses: dict[str, float] = {}
+    layout = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
+    with (
+        closing(gradient_stream(run.network, crops, options.batch, progress.steps)) as stream,
+        tqdm(total=1, initial=_spent(progress, options), bar_format=layout, mininterval=2) as bar,
+    ):
+        while (spent := _spent(progress, options)) < 1:
+            torch.manual_seed(hash((*crops.seed, progress.steps)))
+            gradients = next(stream)
+            warmth = max((progress.steps + 1) / WARM_UP_STEPS, spent / WARM_UP_SHARE)
+            _step(run, gradients, min(warmth, 1) * (1 - spent))
+            progress.seconds = time.monotonic() - began
+
+            losses = {k: 0.98 * losses.get(k, v) + 0.02 * v for k, v in gradients.losses.items()}
+            bar.set_postfix({"crops": str(progress.crops), **losses}, refresh=False)
+            bar.update(_spent(progress, options) - bar.n)
+            if time.monotonic() - saved > SAVE_SECONDS:
+                _save(run, options.out, state)
+                saved = time.monotonic()
+
+
+def _step(run: Run, gradients: Gradients, rate_share: float) -> None:
+    weights = trainable(run.network)
+    for weight, gradient in zip(weights, gradients.values, strict=True):
+        weight.grad = torch.empty_like(weight).copy_(gradient)
+    if not torch.nn.utils.clip_grad_norm_(weights, GREATEST_NORM).isfinite():
+        raise InputError(f"training diverged at step {run.progress.steps}: try a lower --rate")
+    for optimizer in run.optimizers:
+        for group in optimizer.param_groups:
+            group["lr"] = group["peak"] * rate_share
+        optimizer.step()
+    run.progress.steps += 1
+    run.progress.crops += gradients.crops
+    run.update_average()
+
+
+def _spent(progress: Progress, options: TrainingOptions) -> float:
+    if options.steps:
+        return min(1, progress.steps / options.steps)
+    return min(1, progress.seconds / 60 / (options.minutes or DEFAULT_MINUTES))
+
+
+def _save(run: Run, out: Path, state: Path) -> None:
+    run.save(state)
+    if run.progress.steps:
+        run.save_checkpoint(out)

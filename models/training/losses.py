@@ -1,0 +1,102 @@
+"""One batch through both stages, to the four losses."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+from torchvision.ops import generalized_box_iou_loss
+
+from models.hardware import has_fast_bf16
+from models.network import Network
+from models.network.proposer import Proposals, cell_grid, decode, select
+from models.training.assign import Targets, assign_cells, assign_proposals
+from models.training.crops import Batch, Truth
+
+# The head sees this many boxes a crop. Those beyond the proposer's stand for a caller's boxes.
+PROPOSALS, MOST_SCORED = 40, 30
+UNSCORED_WEIGHT = 0.3
+BOX_WEIGHT = 2.0
+
+
+def compute_losses(network: Network, batch: Batch) -> dict[str, Tensor]:
+    pixels, truths, rng = batch.pixels, batch.truths, np.random.default_rng(batch.seed)
+    side, device = pixels.shape[1], pixels.device
+    autocast = torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bf16(device))
+    with autocast:
+        dense, *maps = network.trunk(pixels)
+    cells = cell_grid(side, side, device)
+    predicted = decode(dense, cells)
+
+    with torch.no_grad():
+        crops = [Proposals(*each) for each in zip(*predicted, strict=True)]
+        targets = _join([assign_cells(p, cells, t) for p, t in zip(crops, truths, strict=True)])
+        proposals = [
+            _fill(select(each, cells, (side, side), MOST_SCORED), truth, side, rng)
+            for each, truth in zip(dense, truths, strict=True)
+        ]
+    losses = _proposer_losses(Proposals(*(field.flatten(0, 1) for field in predicted)), targets)
+
+    with autocast:
+        refined = network.head(maps, proposals)
+    with torch.no_grad():
+        crops = [
+            Proposals(*each) for each in zip(*(f.split(PROPOSALS) for f in refined), strict=True)
+        ]
+        targets = _join(list(map(assign_proposals, proposals, crops, truths)))
+    unscored = torch.cat([each.logits[:, 0] for each in proposals]).isnan()
+    return losses | _head_losses(refined, targets, torch.where(unscored, UNSCORED_WEIGHT, 1))
+
+
+def _proposer_losses(predicted: Proposals, targets: Targets) -> dict[str, Tensor]:
+    """Quality focal loss (Li et al. 2020) and GIoU."""
+    focus = (predicted.logits.sigmoid() - targets.scores).square() * targets.counted
+    total = targets.weight.sum().clamp(min=4)
+    return {
+        "proposal score": (_cross_entropy(predicted, targets) * focus).sum() / total,
+        "proposal box": _box_loss(predicted, targets.boxes, targets.weight) / total,
+    }
+
+
+def _head_losses(refined: Proposals, targets: Targets, emphasis: Tensor) -> dict[str, Tensor]:
+    """Plain cross-entropy, so that the scores which leave the model are calibrated, and GIoU."""
+    weight = targets.weight * emphasis
+    total = weight.sum().clamp(min=4)
+    entropy = _cross_entropy(refined, targets) * targets.counted * emphasis[:, None]
+    return {
+        "score": 0.5 * entropy.sum() / total,
+        "box": _box_loss(refined, targets.boxes, weight) / total,
+    }
+
+
+def _cross_entropy(predicted: Proposals, targets: Targets) -> Tensor:
+    return binary_cross_entropy_with_logits(predicted.logits, targets.scores, reduction="none")
+
+
+def _box_loss(predicted: Proposals, boxes: Tensor, weight: Tensor) -> Tensor:
+    rows = weight.nonzero()[:, 0]
+    loss: Tensor = generalized_box_iou_loss(predicted.boxes[rows], boxes[rows])
+    return BOX_WEIGHT * (loss * weight[rows]).sum()
+
+
+def _join(targets: Sequence[Targets]) -> Targets:
+    return Targets(*(torch.cat(field) for field in zip(*targets, strict=True)))
+
+
+def _fill(scored: Proposals, truth: Truth, side: int, rng: Generator) -> Proposals:
+    """Top the proposals up with unscored boxes: loose ones around objects, and random ones."""
+    count = PROPOSALS - len(scored.boxes)
+    centre = side * rng.random((count, 2))
+    half = 4 * (side / 8) ** (0.7 * rng.random((count, 1)) + 0.3 * rng.random((count, 2)))
+    boxes = np.hstack([centre - half, centre + half])
+
+    objects = truth.boxes[~truth.ignored].cpu().numpy()
+    if len(objects):
+        around = rng.choice(objects, min(2 * count // 3, 6 * len(objects)))
+        slack = np.maximum(rng.normal(0.05, 0.15, around.shape), -0.35)
+        size = around[:, 2:] - around[:, :2]
+        boxes[: len(around)] = around + slack * np.hstack([-size, size])
+    extra = Proposals.unscored(scored.boxes.new_tensor(boxes.clip(0, side)))
+    return Proposals(*(torch.cat(field) for field in zip(scored, extra, strict=True)))

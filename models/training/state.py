@@ -1,0 +1,84 @@
+"""A run in progress: all that it needs to go on after an interruption."""
+
+import copy
+import json
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor, nn
+
+from models.checkpoint import Checkpoint
+from models.errors import CheckpointError
+from models.files import replacing
+from models.training.optimizer import make_optimizers
+
+AVERAGE_DECAY = 0.998
+
+
+@dataclass
+class Progress:
+    steps: int = 0
+    crops: int = 0
+    seconds: float = 0.0
+
+
+class Run:
+    """The weights being trained, their running average (which is what gets saved) and momenta."""
+
+    def __init__(self, start: Checkpoint, rate: float, device: torch.device) -> None:
+        self.start = start
+        self.network = start.network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        self.average = copy.deepcopy(self.network)
+        self.optimizers = make_optimizers(self.network, rate)
+        self.progress = Progress()
+
+    @torch.no_grad()
+    def update_average(self) -> None:
+        decay = min(AVERAGE_DECAY, self.progress.steps / (self.progress.steps + 9))
+        for mean, now in zip(_tensors(self.average), _tensors(self.network), strict=True):
+            if mean.is_floating_point():
+                mean.lerp_(now, 1 - decay)
+
+    def save_checkpoint(self, path: Path) -> None:
+        crops = self.start.crops_seen + self.progress.crops
+        replace(self.start, network=self.average, crops_seen=crops).save(path)
+
+    def save(self, path: Path) -> None:
+        tensors = self._networks().state_dict()
+        for i, optimizer in enumerate(self.optimizers):
+            for slot, state in optimizer.state_dict()["state"].items():
+                tensors |= {f"optimizer.{i}.{slot}.{name}": each for name, each in state.items()}
+        tensors = {name: each.cpu().contiguous() for name, each in tensors.items()}
+        with replacing(path) as scratch:
+            scratch.write_bytes(save(tensors, {"progress": json.dumps(asdict(self.progress))}))
+
+    def restore(self, path: Path) -> None:
+        try:
+            with safe_open(path, "pt") as file:
+                tensors, about = file.get_tensors(), file.metadata()
+            self.progress = Progress(**json.loads(about["progress"]))
+            networks = self._networks()
+            networks.load_state_dict({name: tensors.pop(name) for name in networks.state_dict()})
+            states = [optimizer.state_dict() for optimizer in self.optimizers]
+            for key, value in tensors.items():
+                _, i, slot, name = key.split(".")
+                weight = self.optimizers[int(i)].param_groups[int(slot)]["params"][0]
+                # Fused AdamW walks raw memory, so a moment must be laid out like its weight.
+                laid_out = torch.empty_like(weight).copy_(value) if value.ndim else value
+                states[int(i)]["state"].setdefault(int(slot), {})[name] = laid_out
+        except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
+            raise CheckpointError(
+                f"{path} is damaged or belongs to a run with other options: {str(error)[:300]}"
+            ) from error
+        for optimizer, state in zip(self.optimizers, states, strict=True):
+            optimizer.load_state_dict(state)
+
+    def _networks(self) -> nn.Module:
+        return nn.ModuleDict({"network": self.network, "average": self.average})
+
+
+def _tensors(module: nn.Module) -> list[Tensor]:
+    return [*module.parameters(), *module.buffers()]
