@@ -1,0 +1,48 @@
+"""Marking detections on a full-size RGB picture, in place."""
+
+import io
+import math
+from collections.abc import Sequence
+
+from PIL import Image, ImageDraw, ImageFont
+
+from models.detections import Detection
+
+COLOURS = {"pedestrian": "#ffd23f", "car": "#3bceff"}
+# A blurred box grows by this share of its size and these pixels, in case it was drawn tight.
+BLUR_MARGIN, BLUR_PIXELS = 0.15, 4
+# All that is left of a blurred object is this many colours along its longer side.
+BLUR_CELLS = 5
+
+
+def draw_boxes(image: Image.Image, detections: Sequence[Detection]) -> None:
+    line = max(2, round(max(image.size) / 400))
+    font, pen = ImageFont.load_default(6 * line), ImageDraw.Draw(image)
+    for each in reversed(detections):  # The best comes last, and so lies on top.
+        colour, text = COLOURS[each.label], f"{each.label} {each.score:.2f}"
+        pen.rectangle(each.box, outline=colour, width=line)
+        width, height = font.getlength(text) + 2 * line, 8 * line
+        x, y = max(0, min(each.box.x1, image.width - width)), max(0, each.box.y1 - height)
+        pen.rectangle((x, y, x + width, y + height), colour)
+        pen.text((x + line, y + height / 2), text, "black", font, "lm")
+
+
+def blur_objects(image: Image.Image, detections: Sequence[Detection]) -> None:
+    """Throw the detail away. A Gaussian blur only weakens it, and can be partly undone."""
+    for x1, y1, x2, y2 in (each.box for each in detections):
+        dx, dy = BLUR_MARGIN * (x2 - x1) + BLUR_PIXELS, BLUR_MARGIN * (y2 - y1) + BLUR_PIXELS
+        left, top = max(0, math.floor(x1 - dx)), max(0, math.floor(y1 - dy))
+        right, bottom = min(image.width, math.ceil(x2 + dx)), min(image.height, math.ceil(y2 + dy))
+        size = right - left, bottom - top
+        coarse = image.reduce(math.ceil(max(size) / BLUR_CELLS), (left, top, right, bottom))
+        image.paste(coarse.resize(size, Image.Resampling.BILINEAR), (left, top))
+
+
+STYLES = {"boxes": draw_boxes, "blur": blur_objects}
+
+
+def as_jpeg(image: Image.Image) -> bytes:
+    image.info.clear()  # Pillow would copy the source's comment.
+    encoded = io.BytesIO()
+    image.save(encoded, "JPEG", quality=90)
+    return encoded.getvalue()

@@ -1,0 +1,29 @@
+"""What an orchestrator and a monitor ask. None of it waits for the queue or needs the key."""
+
+from fastapi import APIRouter, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from app.routes.access import Running
+from app.schemas import Health, problems
+
+router = APIRouter(tags=["operation"])
+
+
+@router.get("/healthz")
+async def healthz() -> Health:
+    """The process is alive."""
+    return Health(status="alive")
+
+
+@router.get("/readyz", responses={503: problems()[503]})
+async def readyz(service: Running) -> Health:
+    """The model is warm and its worker is alive."""
+    service.check_ready()
+    return Health(status="ready")
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def metrics(service: Running) -> Response:
+    """Prometheus metrics."""
+    return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
