@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from pooling.geometry import choose_maps, locate_bins
-from pooling.kernels.ops import BACKENDS, flat_sizes, pool_bins
+from pooling.geometry import choose_maps, flat_sizes, locate_bins
+from pooling.kernels.ops import BACKENDS, pool_bins
 from pooling.regions import Rectangles, Regions
 
 Boxes = Tensor | Sequence[Tensor]
@@ -29,17 +29,10 @@ class BoxBins(Regions):
         self.scales = check_scales(scales)
         if len(maps) != len(scales):
             raise ValueError(f"got {len(maps)} feature maps but {len(scales)} spatial scales")
-        like = maps[0]
-        for each in maps[1:]:
-            if (each.shape[:2], each.dtype, each.device) != (
-                like.shape[:2],
-                like.dtype,
-                like.device,
-            ):
-                raise ValueError(
-                    "feature maps must agree in batch size, channels, dtype and device"
-                )
-        self.rois = _as_rois(boxes, like.device)
+        kinds = [(each.shape[:2], each.dtype, each.device) for each in maps]
+        if any(kind != kinds[0] for kind in kinds):
+            raise ValueError("feature maps must agree in batch size, channels, dtype and device")
+        self.rois = _as_rois(boxes, maps[0].device)
         self.choice = choose_maps(self.rois[:, 1:], self.scales)
         self.grids = grids
         self.channels_last = channels_last
@@ -56,9 +49,8 @@ class BoxBins(Regions):
         return self._fused(mean=True) if self.rois.device.type in BACKENDS else super().mean()
 
     def _fused(self, mean: bool) -> Tensor:
-        needs_grad = torch.is_grad_enabled() and any(each.requires_grad for each in self.maps)
-        options = self.scales, self.grids, mean, self.channels_last, needs_grad and not mean
-        pooled: Tensor = pool_bins(self.maps, self.rois, self.choice, *options)[0]
+        options = self.scales, self.grids, mean, self.channels_last
+        pooled: Tensor = pool_bins(self.maps, self.rois, self.choice, *options)
         return pooled
 
 

@@ -20,6 +20,10 @@ def pairs(flat: Sequence[int]) -> list[tuple[int, int]]:
     return list(zip(flat[::2], flat[1::2], strict=True))
 
 
+def flat_sizes(maps: Sequence[Tensor]) -> list[int]:
+    return [length for each in maps for length in each.shape[2:]]
+
+
 def count_bins(grids: Sequence[int]) -> int:
     return sum(rows * columns for rows, columns in pairs(grids))
 

@@ -40,15 +40,16 @@ class Cells:
     """The (M, C) `values` of all regions end to end, with reductions from (M, C) to (R, C)."""
 
     def __init__(self, table: Tensor, rectangles: Rectangles) -> None:
-        rows, self.region = rectangles.list_cells()
-        self.values = table.index_select(0, rows)
-        self._sizes = rectangles.height * rectangles.width
+        self.rows, self.region = rectangles.list_cells()
+        self.values = table.index_select(0, self.rows)
+        self.sizes = (rectangles.height * rectangles.width).reshape(-1, 1)
+        self._shape = rectangles.first.shape
 
     def sum(self, values: Tensor) -> Tensor:
         return self._zeros(values).index_add(0, self.region, values)
 
     def mean(self, values: Tensor) -> Tensor:
-        return self.sum(values) / self._sizes.reshape(-1, 1).clamp(min=1)
+        return self.sum(values) / self.sizes.clamp(min=1)
 
     def scale(self, values: Tensor) -> Tensor:
         """Return a constant that brings a region's non-negative values into [0, 1]."""
@@ -56,11 +57,14 @@ class Cells:
         return torch.where((peak > 0) & peak.isfinite(), peak, 1)
 
     def pick(self, values: Tensor, by: Tensor) -> Tensor:
-        """Return the value of each region's first cell where the non-negative `by` is largest."""
+        """Return the value of each region's first cell where `by` is largest."""
+        return self.sum(torch.where(self.first_peak(by), values, 0))
+
+    def first_peak(self, by: Tensor) -> Tensor:
+        """Mark each region's first cell where `by` is largest."""
         best = (by == self.spread(self._peak(by))) | by.isnan()
         countdown = torch.arange(by.shape[0], 0, -1, device=by.device)[:, None]
-        first = countdown == self.spread(self._peak(countdown * best))
-        return self.sum(torch.where(first, values, 0))
+        return countdown == self.spread(self._peak(countdown * best))
 
     def spread(self, pooled: Tensor) -> Tensor:
         """Hand each region's (R, C) value to all its cells."""
@@ -68,14 +72,15 @@ class Cells:
 
     def arrange(self, pooled: Tensor) -> Tensor:
         """Turn (R, C) into the (S, C, B) that a reduction returns."""
-        return pooled.unflatten(0, self._sizes.shape).mT
+        return pooled.unflatten(0, self._shape).mT
 
     def _peak(self, values: Tensor) -> Tensor:
         index = self.region[:, None].expand_as(values)
-        return self._zeros(values).scatter_reduce(0, index, values.detach(), "amax")
+        peaks = self._zeros(values)
+        return peaks.scatter_reduce(0, index, values.detach(), "amax", include_self=False)
 
     def _zeros(self, like: Tensor) -> Tensor:
-        return like.new_zeros(self._sizes.numel(), like.shape[1])
+        return like.new_zeros(self.sizes.shape[0], like.shape[1])
 
 
 class Regions(ABC):

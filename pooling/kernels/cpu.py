@@ -26,42 +26,41 @@ def forward(
     grids: list[int],
     mean: bool,
     channels_last: bool,
-    keep_winners: bool,
-) -> tuple[Tensor, Tensor]:
+) -> Tensor:
     usable(rois, len(maps[0]))
-    arrays = tuple(_array(each.permute(0, 2, 3, 1).contiguous()) for each in maps)
-    boxes, bins, channels = len(rois), count_bins(grids), maps[0].shape[1]
+    arrays, bins, channels = _cells(maps), count_bins(grids), maps[0].shape[1]
     # NumPy asks for huge pages, which spares a large output most of its page faults.
     tile = (bins, channels) if channels_last else (channels, bins)
-    out = np.empty((boxes, *tile), arrays[0].dtype)
-    winners = np.empty((boxes if keep_winners else 0, bins, channels), np.int32)
-    arguments = arrays, *_boxes(rois, choice, scales, grids), mean, channels_last, out, winners
-    _share(lambda first, last: cpu_loops.forward(first, last, *arguments), boxes, out.size)
+    out = np.empty((len(rois), *tile), arrays[0].dtype)
+    arguments = arrays, _boxes(rois, choice, scales, grids), mean, channels_last, out
+    _share(lambda first, last: cpu_loops.forward(first, last, *arguments), len(rois), out.size)
     pooled = torch.from_numpy(out).to(maps[0].dtype)
-    return (pooled.mT if channels_last else pooled), torch.from_numpy(winners)
+    return pooled.mT if channels_last else pooled
 
 
 def backward(
     grad: Tensor,
-    winners: Tensor,
+    maps: list[Tensor],
     rois: Tensor,
     choice: Tensor,
-    images: int,
-    sizes: list[int],
     scales: list[float],
     grids: list[int],
     mean: bool,
 ) -> list[Tensor]:
-    channels = grad.shape[1]
-    values = _array(grad.mT)
-    maps = tuple(np.zeros((images, *size, channels), values.dtype) for size in pairs(sizes))
-    arguments = maps, *_boxes(rois, choice, scales, grids), mean, values, winners.numpy()
+    usable(rois, len(maps[0]))
+    arrays, channels = _cells(maps), grad.shape[1]
+    sums = tuple(np.zeros(each.shape, each.dtype) for each in arrays)
+    arguments = arrays, _boxes(rois, choice, scales, grids), mean, _array(grad.mT), sums
 
     def add(first: int, last: int) -> None:
         cpu_loops.backward(first * LINE, min(last * LINE, channels), *arguments)
 
-    _share(add, -(-channels // LINE), values.size)
-    return [torch.from_numpy(each).to(grad.dtype).permute(0, 3, 1, 2) for each in maps]
+    _share(add, -(-channels // LINE), grad.numel())
+    return [torch.from_numpy(each).to(grad.dtype).permute(0, 3, 1, 2) for each in sums]
+
+
+def _cells(maps: list[Tensor]) -> tuple[Array, ...]:
+    return tuple(_array(each.permute(0, 2, 3, 1).contiguous()) for each in maps)
 
 
 def _array(tensor: Tensor) -> Array:

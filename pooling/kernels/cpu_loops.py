@@ -1,6 +1,7 @@
 """Numba loops over channels-last maps. The channel loop is innermost, so it vectorises.
 
-Shapes: N images, H by W cells, C channels, K boxes, B bins in a box.
+Shapes: N images, H by W cells, C channels, K boxes, B bins in a box. A range of channels is
+unsigned, or Numba would test each index for a minus sign.
 """
 
 import math
@@ -14,6 +15,9 @@ from numpy.typing import NDArray
 from pooling.geometry import FARTHEST
 
 Array = NDArray[Any]
+
+# Up to this many cells, a vector pass over each beats a scalar scatter to the winners.
+MOST_SWEPT = 8
 
 
 def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -59,40 +63,50 @@ def _locate(
                 b += 1
 
 
+@_inlined
+def _four_cells(edges: Array, start: int, pitch: int) -> tuple[int, int, int, int]:
+    """Return a bin's cells from `start` on, in row order. Its last cell repeats to make four."""
+    top, bottom, left, right = edges[0], edges[1], edges[2], edges[3]
+    width, corner = right - left, top * pitch + left
+    last = (bottom - top) * width - 1
+    i, j, k, m = start, min(start + 1, last), min(start + 2, last), min(start + 3, last)
+    skip = pitch - width
+    return (
+        corner + i + i // width * skip,
+        corner + j + j // width * skip,
+        corner + k + k // width * skip,
+        corner + m + m // width * skip,
+    )
+
+
+@_inlined
+def _beats(value: np.float32, best: np.float32) -> np.bool_:
+    return (value > best) | (value != value)
+
+
+@_inlined
+def _larger(best: np.float32, value: np.float32) -> np.float32:
+    return value if _beats(value, best) else best
+
+
 @_compiled
 def _max(image: Array, bins: Array, out: Array) -> None:
-    """Pool one (H, W, C) image into (B, C). Max is idempotent, so cells go four at a time."""
+    """Pool one (H, W, C) image into (B, C). Cells go four at a time: most bins take one pass."""
+    cells = image.reshape(-1, image.shape[2])
     for b in range(len(bins)):
-        top, bottom, left, right = bins[b, 0], bins[b, 1], bins[b, 2], bins[b, 3]
-        if top == bottom or left == right:
-            for c in range(out.shape[1]):
-                out[b, c] = 0
-            continue
-        for c in range(out.shape[1]):
-            out[b, c] = -np.inf
-        for y in range(top, bottom):
-            for x in range(left, right):
+        count = (bins[b, 1] - bins[b, 0]) * (bins[b, 3] - bins[b, 2])
+        if count == 0:
+            out[b] = 0
+        for start in range(0, count, 4):
+            i, j, k, m = _four_cells(bins[b], start, image.shape[1])
+            if start == 0:
                 for c in range(out.shape[1]):
-                    value, best = image[y, x, c], out[b, c]
-                    out[b, c] = value if (value > best) | (value != value) else best
-
-
-@_compiled
-def _max_with_winners(image: Array, bins: Array, out: Array, winners: Array) -> None:
-    for b in range(len(bins)):
-        top, bottom, left, right = bins[b, 0], bins[b, 1], bins[b, 2], bins[b, 3]
-        empty = top == bottom or left == right
-        for c in range(out.shape[1]):
-            out[b, c] = 0 if empty else -np.inf
-            winners[b, c] = -1 if empty else top * image.shape[1] + left
-        for y in range(top, bottom):
-            for x in range(left, right):
-                cell = np.int32(y * image.shape[1] + x)
+                    best = _larger(_larger(cells[i, c], cells[j, c]), cells[k, c])
+                    out[b, c] = _larger(best, cells[m, c])
+            else:
                 for c in range(out.shape[1]):
-                    value, best, winner = image[y, x, c], out[b, c], winners[b, c]
-                    better = (value > best) | (value != value)
-                    out[b, c] = value if better else best
-                    winners[b, c] = cell if better else winner
+                    best = _larger(_larger(out[b, c], cells[i, c]), cells[j, c])
+                    out[b, c] = _larger(_larger(best, cells[k, c]), cells[m, c])
 
 
 @_compiled
@@ -122,34 +136,79 @@ def forward(
     first: int,
     last: int,
     maps: tuple[Array, ...],
-    rois: Array,
-    choice: Array,
-    scales: Array,
-    grids: Array,
+    boxes: tuple[Array, Array, Array, Array],
     mean: bool,
     channels_last: bool,
     out: Array,
-    winners: Array,
 ) -> None:
-    """Pool boxes `first` to `last` from (N, H, W, C) maps.
-
-    `out` is (K, B, C), or (K, C, B) unless `channels_last`. `winners` is (K, B, C), or has no rows
-    when no gradient is needed.
-    """
-    bins = np.empty((winners.shape[1], 4), np.uint32)
-    scratch = np.empty(winners.shape[1:], out.dtype)
+    """Pool boxes `first` to `last` of (N, H, W, C) maps to (K, B, C), or else to (K, C, B)."""
+    rois, choice, scales, grids = boxes
+    bins = np.empty((out.shape[1 if channels_last else 2], 4), np.int64)
+    scratch = np.empty((len(bins), maps[0].shape[3]), out.dtype)
     for k in range(first, last):
         image = maps[choice[k]][int(rois[k, 0])]
         _locate(rois[k], scales[choice[k]], grids, image.shape[0], image.shape[1], bins)
         tile = out[k] if channels_last else scratch
         if mean:
             _mean(image, bins, tile)
-        elif len(winners):
-            _max_with_winners(image, bins, tile, winners[k])
         else:
             _max(image, bins, tile)
         if not channels_last:
             _transpose(tile, out[k])
+
+
+@_inlined
+def _winner(best: np.float32, at: int, value: np.float32, cell: int) -> tuple[np.float32, np.int32]:
+    beats = _beats(value, best)
+    return (value if beats else best), (np.int32(cell) if beats else np.int32(at))
+
+
+@_compiled
+def _spread_max(image: Array, bins: Array, grad: Array, first: int, last: int, sums: Array) -> None:
+    """Find each maximum again: that costs less than writing all of them down and reading them."""
+    pitch, channels = image.shape[1], range(np.uint64(first), np.uint64(last))
+    cells, totals = image.reshape(-1, image.shape[2]), sums.reshape(-1, image.shape[2])
+    peaks, winners = np.empty(last, image.dtype), np.empty(last, np.int32)
+    for b in range(len(bins)):
+        top, bottom, left, right = bins[b, 0], bins[b, 1], bins[b, 2], bins[b, 3]
+        count = (bottom - top) * (right - left)
+        if count == 1:
+            for c in channels:
+                totals[top * pitch + left, c] += grad[b, c]
+        if count <= 1:
+            continue
+        i, j, k, m = _four_cells(bins[b], 0, pitch)
+        for c in channels:
+            best, at = _winner(cells[i, c], i, cells[j, c], j)
+            best, at = _winner(best, at, cells[k, c], k)
+            peaks[c], winners[c] = _winner(best, at, cells[m, c], m)
+        for start in range(4, count, 4):
+            i, j, k, m = _four_cells(bins[b], start, pitch)
+            for c in channels:
+                best, at = _winner(peaks[c], winners[c], cells[i, c], i)
+                best, at = _winner(best, at, cells[j, c], j)
+                best, at = _winner(best, at, cells[k, c], k)
+                peaks[c], winners[c] = _winner(best, at, cells[m, c], m)
+        if count > MOST_SWEPT:
+            for c in channels:
+                totals[np.uint32(winners[c]), c] += grad[b, c]
+            continue
+        for y in range(top, bottom):
+            for cell in range(y * pitch + left, y * pitch + right):
+                for c in channels:
+                    share, won = grad[b, c], winners[c] == np.int32(cell)
+                    totals[cell, c] += share if won else image.dtype.type(0)
+
+
+@_compiled
+def _spread_mean(bins: Array, grad: Array, first: int, last: int, sums: Array) -> None:
+    for b in range(len(bins)):
+        top, bottom, left, right = bins[b, 0], bins[b, 1], bins[b, 2], bins[b, 3]
+        share = sums.dtype.type(1 / max((bottom - top) * (right - left), 1))
+        for y in range(top, bottom):
+            for x in range(left, right):
+                for c in range(np.uint64(first), np.uint64(last)):
+                    sums[y, x, c] += share * grad[b, c]
 
 
 @_compiled
@@ -157,34 +216,21 @@ def backward(
     first: int,
     last: int,
     maps: tuple[Array, ...],
-    rois: Array,
-    choice: Array,
-    scales: Array,
-    grids: Array,
+    boxes: tuple[Array, Array, Array, Array],
     mean: bool,
     grad: Array,
-    winners: Array,
+    sums: tuple[Array, ...],
 ) -> None:
-    """Add channels `first` to `last` of the (K, B, C) `grad` to the (N, H, W, C) gradient maps.
+    """Add channels `first` to `last` of the (K, B, C) `grad` to the (N, H, W, C) `sums`.
 
     Threads own channels, not boxes, so they never collide and the sums have one order.
     """
-    bins = np.empty((grad.shape[1], 4), np.uint32)
-    channels = range(np.uint64(first), np.uint64(last))  # Unsigned: no test for a negative index.
+    rois, choice, scales, grids = boxes
+    bins = np.empty((grad.shape[1], 4), np.int64)
     for k in range(len(rois)):
-        image = maps[choice[k]][int(rois[k, 0])]
-        cells = image.reshape(-1, image.shape[2])
+        image, totals = maps[choice[k]][int(rois[k, 0])], sums[choice[k]][int(rois[k, 0])]
         _locate(rois[k], scales[choice[k]], grids, image.shape[0], image.shape[1], bins)
-        for b in range(len(bins)):
-            top, bottom, left, right = bins[b, 0], bins[b, 1], bins[b, 2], bins[b, 3]
-            if top == bottom or left == right:
-                continue
-            count = image.dtype.type((bottom - top) * (right - left))
-            if mean or count == 1:
-                for y in range(top, bottom):
-                    for x in range(left, right):
-                        for c in channels:
-                            image[y, x, c] += grad[k, b, c] / count
-            else:
-                for c in channels:
-                    cells[np.uint32(winners[k, b, c]), c] += grad[k, b, c]
+        if mean:
+            _spread_mean(bins, grad[k], first, last, totals)
+        else:
+            _spread_max(image, bins, grad[k], first, last, totals)

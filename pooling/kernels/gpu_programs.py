@@ -26,18 +26,14 @@ def _bin_size(start: tl.tensor, end: tl.tensor, bins: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
-def _span(
-    start: tl.tensor, size: tl.tensor, index: tl.tensor, length: tl.tensor
-) -> tuple[tl.tensor, tl.tensor]:
+def _span(start: tl.tensor, size: tl.tensor, index: tl.tensor, length: tl.tensor) -> tl.tuple:
     low = tl.floor(index.to(tl.float32) * size).to(tl.int32) + start
     high = tl.ceil((index + 1).to(tl.float32) * size).to(tl.int32) + start
     return tl.minimum(tl.maximum(low, 0), length), tl.minimum(tl.maximum(high, 0), length)
 
 
 @triton.jit
-def _find_row(
-    row: tl.tensor, GRIDS: tl.constexpr
-) -> tuple[tl.tensor, tl.tensor, tl.tensor, tl.tensor]:
+def _find_row(row: tl.tensor, GRIDS: tl.constexpr) -> tl.tuple:
     """Place a row counted over all grids: its index, its grid's size, and its first bin."""
     rows, columns, before = row * 0, row * 0, row * 0
     for g in tl.static_range(len(GRIDS) // 2):
@@ -55,14 +51,14 @@ def _pool_bin(
     width: tl.tensor,
     channels: tl.tensor,
     live: tl.tensor,
-    edges: tuple[tl.tensor, ...],
+    edges: tl.tuple,
     MEAN: tl.constexpr,
     WIDE: tl.constexpr,
-) -> tuple[tl.tensor, tl.tensor]:
+) -> tl.tuple:
     top, bottom, left, right = edges
     count = (bottom - top) * (right - left)
     pooled = tl.full(live.shape, 0.0 if MEAN else float("-inf"), WIDE)
-    winner = tl.zeros(live.shape, tl.int32) + tl.where(count > 0, top * width + left, -1)
+    winner = tl.full(live.shape, 0, tl.int32) + tl.where(count > 0, top * width + left, -1)
     y = top
     while y < bottom:
         cell = y * width + left
@@ -87,7 +83,7 @@ def _spread_mean(
     width: tl.tensor,
     channels: tl.tensor,
     live: tl.tensor,
-    edges: tuple[tl.tensor, ...],
+    edges: tl.tuple,
     grad: tl.tensor,
 ) -> None:
     top, bottom, left, right = edges
@@ -103,25 +99,24 @@ def _spread_mean(
 
 @triton.jit
 def visit_bins(
-    maps: tuple[tl.tensor, ...],
-    sizes: tuple[int, ...],
+    maps: tl.tuple,
+    sums: tl.tuple,
+    sizes: tl.tuple,
     rois: tl.tensor,
     choice: tl.tensor,
     values: tl.tensor,
-    winners: tl.tensor,
-    images: int,
-    channels: int,
+    images: tl.tensor,
+    channels: tl.tensor,
     SCALES: tl.constexpr,
     GRIDS: tl.constexpr,
     ROWS: tl.constexpr,
     BINS: tl.constexpr,
     MEAN: tl.constexpr,
     BACKWARD: tl.constexpr,
-    KEEP_WINNERS: tl.constexpr,
     WIDE: tl.constexpr,
     BLOCK: tl.constexpr,
 ) -> None:
-    """Pool (N, H, W, C) `maps` into (K, B, C) `values`; or, `BACKWARD`, add `values` to `maps`."""
+    """Pool (N, H, W, C) `maps` into (K, B, C) `values`; or, `BACKWARD`, add `values` to `sums`."""
     box = (tl.program_id(0) // ROWS).to(tl.int64)
     row, rows, columns, first_bin = _find_row(tl.program_id(0) % ROWS, GRIDS)
     lanes = tl.program_id(1) * BLOCK + tl.arange(0, BLOCK)
@@ -138,8 +133,8 @@ def visit_bins(
         if chosen == m:
             # A bad box sees a map with no cells, so its bins are empty and nothing is read.
             height, width = tl.where(good, sizes[2 * m], 0), tl.where(good, sizes[2 * m + 1], 0)
-            origin = tl.where(good, index, 0.0).to(tl.int64) * height * width
-            image = maps[m] + origin * channels + lanes
+            origin = tl.where(good, index, 0.0).to(tl.int64) * height * width * channels + lanes
+            image, totals = maps[m] + origin, sums[m] + origin
             scale = tl.full((), SCALES[m], tl.float32)
             start_x, start_y = _snap(x1, scale), _snap(y1, scale)
             size_x = _bin_size(start_x, _snap(x2, scale), columns)
@@ -153,13 +148,12 @@ def visit_bins(
                 if BACKWARD:
                     grad = tl.load(values + at, live, 0.0).to(WIDE)
                     if MEAN:
-                        _spread_mean(image, width, channels, live, edges, grad)
-                    else:
-                        cell = tl.load(winners + at, live, -1).to(tl.int64)
-                        tl.atomic_add(image + cell * channels, grad, cell >= 0, sem="relaxed")
+                        _spread_mean(totals, width, channels, live, edges, grad)
+                    else:  # Finding the maximum again spares writing it down and reading it.
+                        _, cell = _pool_bin(image, width, channels, live, edges, MEAN, WIDE)
+                        target = totals + cell.to(tl.int64) * channels
+                        tl.atomic_add(target, grad, live & (cell >= 0), sem="relaxed")
                 else:
-                    pooled, winner = _pool_bin(image, width, channels, live, edges, MEAN, WIDE)
+                    pooled, _ = _pool_bin(image, width, channels, live, edges, MEAN, WIDE)
                     tl.store(values + at, pooled.to(values.dtype.element_ty), live)
-                    if KEEP_WINNERS:
-                        tl.store(winners + at, winner, live)
                 column += 1

@@ -1,0 +1,85 @@
+"""Timing, peak memory and tables, shared by the benchmarks."""
+
+import ctypes
+import platform
+import re
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+import torch
+
+CPU = torch.device("cpu")
+
+
+@dataclass(frozen=True)
+class Timing:
+    milliseconds: list[float]
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.milliseconds)
+
+    def percentile(self, percent: int) -> float:
+        return statistics.quantiles(self.milliseconds, n=100, method="inclusive")[percent - 1]
+
+    def __str__(self) -> str:
+        """The median, and half the distance between the quartiles."""
+        spread = (self.percentile(75) - self.percentile(25)) / 2
+        digits = 0 if self.median >= 100 else 1 if self.median >= 1 else 3
+        return f"{self.median:.{digits}f} ± {spread:.{digits}f}"
+
+
+def timed(work: Callable[[], object], seconds: float = 0.5, device: torch.device = CPU) -> Timing:
+    """Run `work` once to warm it, then for about this long and at least three times."""
+    work()
+    times: list[float] = []
+    while len(times) < 3 or sum(times) < 1000 * seconds:
+        _wait_for(device)
+        began = time.perf_counter()
+        work()
+        _wait_for(device)
+        times.append(1000 * (time.perf_counter() - began))
+    return Timing(times)
+
+
+def peak_megabytes(work: Callable[[], object], device: torch.device) -> float:
+    """Return how far memory rises while `work` runs. On the CPU this needs Linux and glibc."""
+    if device.type == "cuda":
+        torch.cuda.reset_peak_memory_stats(device)
+        held = torch.cuda.memory_allocated(device)
+        work()
+        return (torch.cuda.max_memory_allocated(device) - held) / 1e6
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the high-water mark.
+    before = resident_megabytes()
+    work()
+    return resident_megabytes(peak=True) - before
+
+
+def resident_megabytes(process: int | str = "self", peak: bool = False) -> float:
+    status = Path(f"/proc/{process}/status").read_text()
+    return int(re.findall(rf"{'VmHWM' if peak else 'VmRSS'}:\s*(\d+)", status)[0]) * 1024 / 1e6
+
+
+def describe_machine(device: torch.device, packages: Sequence[str]) -> str:
+    if device.type == "cuda":
+        name = torch.cuda.get_device_name(device)
+    else:
+        names = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+        name = f"{torch.get_num_threads()} cores of {names[0] if names else platform.machine()}"
+    return ", ".join([name, *(f"{package} {version(package)}" for package in packages)])
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    for row in (header, ["---"] * len(header), *rows):
+        print("|", " | ".join(map(str, row)), "|")
+    print(flush=True)
+
+
+def _wait_for(device: torch.device) -> None:
+    if device.type == "cuda":
+        torch.cuda.synchronize(device)
