@@ -41,6 +41,8 @@ class Checkpoint:
             config = about["config"] | {"levels": tuple(about["config"]["levels"])}
             network = Network(NetworkConfig(**config))
             network.load_state_dict(weights)
+            if not 0 <= about["threshold"] <= 1:
+                raise ValueError(f"its threshold is {about['threshold']}")
             return cls(network, float(about["threshold"]), int(about["crops_seen"]))
         except CheckpointError:
             raise

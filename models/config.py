@@ -1,5 +1,6 @@
 """The shape of a network, as a checkpoint records it."""
 
+import re
 from dataclasses import dataclass
 
 CLASSES = ("pedestrian", "car")
@@ -18,6 +19,11 @@ class NetworkConfig:
     hidden: int = 384
     levels: tuple[int, ...] = (6, 3, 2, 1)
     pooling: str = "max"
+
+    def __post_init__(self) -> None:
+        # timm would read a prefix such as "hf-hub:" as an order to fetch something.
+        if not re.fullmatch(r"mobilenetv3_[\w.]+", self.backbone):
+            raise ValueError(f"unknown backbone {self.backbone!r}")
 
     @property
     def pooled_width(self) -> int:

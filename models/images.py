@@ -39,6 +39,7 @@ _TURNS = {
 }
 _SIDEWAYS = (5, 6, 7, 8)
 _JPEG_START, _JPEG_END = b"\xff\xd8\xff", b"\xff\xd9"
+_JPEG_BLOCK = 32
 # What Pillow's decoders raise on bad data.
 _FAULTS = (
     *(OSError, SyntaxError, ValueError, EOFError, RuntimeError, ArithmeticError),
@@ -87,7 +88,7 @@ def decode(data: bytes, long_side: int | None = None, max_pixels: int = MAX_PIXE
                 raise
         # Cameras cut JPEGs short. Given an end marker, libjpeg keeps what came before it.
         picture = _decode(open_image(data + _JPEG_END, max_pixels), long_side)
-    if picture.image.getextrema() == ((128, 128),) * 3:
+    if _is_only_filler(picture.image):
         raise DamagedImageError("The JPEG ends before its first pixel; send the whole file.")
     return Picture(picture.image, picture.size_wh, (CUT_SHORT,))
 
@@ -151,6 +152,12 @@ def _as_rgb(image: Image.Image) -> Image.Image:
         image = Image.new("RGB", image.size, "white")
         image.paste(layer, mask=layer)
     return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _is_only_filler(image: Image.Image) -> bool:
+    """libjpeg makes noise of the block where the data ends, and mid-grey of all after it."""
+    left, top, right, bottom = image.point(lambda value: value != 128).getbbox() or (0, 0, 0, 0)
+    return max(right - left, bottom - top) <= min(_JPEG_BLOCK, max(image.size) // 2)
 
 
 def _unidentified(data: bytes) -> InputError:

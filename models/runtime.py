@@ -27,10 +27,11 @@ import openvino as ov  # noqa: E402
 
 log = logging.getLogger(__name__)
 
-# A model compiled for one shape is the fastest, but each holds its own weights and buffers.
-SHAPES_KEPT = 4
+# A model compiled for one shape is a tenth faster, but holds 50 MB of its own. These heights and
+# widths get one: 4:3, 16:9 and a camera recorder's square crop. All others share a model.
+COMMON_SHAPES = ((480, 640), (384, 640), (320, 320))
 # The kernels that a model for any shape may keep; the default of 5,000 grows for hours.
-KERNELS_KEPT = 1000
+KERNELS_KEPT = 2000
 
 
 def accelerate(network: Network, threads: int) -> None:
@@ -49,23 +50,24 @@ class CompiledTrunk(nn.Module):
     def __init__(self, core: Any, model: Any) -> None:
         super().__init__()
         self._core, self._model, self._lock = core, model, threading.Lock()
-        self._request = functools.lru_cache(SHAPES_KEPT)(self._compile)
+        self._request = functools.cache(self._compile)
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
-        shape = (1, *pixels.shape[1:])
+        shape = pixels.shape[1:3]
         with self._lock:
-            request = self._request(shape)
+            request = self._request(shape if shape in COMMON_SHAPES else None)
             results = [_infer(request, image[None]) for image in pixels]
         dense, *maps = (
             results[0] if len(results) == 1 else map(torch.cat, zip(*results, strict=True))
         )
         return dense, *(each.permute(0, 3, 1, 2) for each in maps)
 
-    def _compile(self, shape: tuple[int, ...]) -> Any:
+    def _compile(self, shape: tuple[int, int] | None) -> Any:
         model = self._model.clone()
-        if shape[0] == 1:
-            model.reshape(list(shape))
-        return self._core.compile_model(model, "CPU").create_infer_request()
+        if shape:
+            model.reshape([1, *shape, 3])
+        options = {"CPU_RUNTIME_CACHE_CAPACITY": KERNELS_KEPT}
+        return self._core.compile_model(model, "CPU", options).create_infer_request()
 
 
 class CompiledLayers(nn.Module):
@@ -80,7 +82,7 @@ class CompiledLayers(nn.Module):
 
 
 class _CellsLast(nn.Module):
-    """Hands out maps as (N, H, W, C), which is how OpenVINO holds them and our kernel reads them."""
+    """Hands out maps as (N, H, W, C), as OpenVINO holds them and our kernel reads them."""
 
     def __init__(self, trunk: nn.Module) -> None:
         super().__init__()

@@ -50,9 +50,8 @@ class FoldedConv(nn.Module):
 
     scale: Tensor
 
-    def __init__(self, conv: nn.Conv2d, norm: nn.BatchNorm2d) -> None:
+    def __init__(self, conv: nn.Conv2d, norm: Any) -> None:
         super().__init__()
-        assert norm.running_var is not None and norm.running_mean is not None
         scale = norm.weight.detach() * (norm.running_var + norm.eps).rsqrt()
         self.weight = conv.weight
         self.bias = nn.Parameter(norm.bias.detach() - norm.running_mean * scale)

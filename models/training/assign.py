@@ -31,7 +31,7 @@ class Targets(NamedTuple):
 
 
 def assign_cells(predicted: Proposals, cells: Tensor, truth: Truth) -> Targets:
-    """Task-aligned assignment (Feng et al. 2021): a box takes the cells that already fit it best."""
+    """Task-aligned assignment (Feng et al. 2021): a box takes the cells that fit it best."""
     objects, ignored = truth.subset(~truth.ignored), truth.subset(truth.ignored)
     counted = ~_by_class(_covers(ignored.boxes, cells).float(), ignored.labels).bool()
     if not len(objects.boxes):
