@@ -140,5 +140,5 @@ def _evaluate(options: argparse.Namespace) -> None:
     if options.save_threshold:
         if report.best_f1_threshold is None:
             raise InputError("the model found nothing, so there is no threshold to save")
-        threshold = round(report.best_f1_threshold, 2)
+        threshold = int(100 * report.best_f1_threshold) / 100
         replace(Checkpoint.load(options.model), threshold=threshold).save(Path(options.model))

@@ -27,8 +27,8 @@ from models.hardware import usable_cores
 
 log = logging.getLogger(__name__)
 
-# The commonest frames: 4:3, 16:9 and a camera recorder's square crop.
-WARM_SIZES = ((640, 480), (640, 360), (320, 320))
+# The commonest frames: 4:3, 16:9, a camera recorder's square crop and a phone held upright.
+WARM_SIZES = ((640, 480), (640, 360), (320, 320), (480, 640))
 GRACE_SECONDS = 0.3
 
 
