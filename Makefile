@@ -1,0 +1,44 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test lint benchmark gpu-check
+
+run: .venv/installed
+	$(BIN)/streetpool serve $(ARGS)
+
+test: .venv/installed-dev
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: .venv/installed-dev
+	$(BIN)/python -m benchmarks.roi_pool
+	$(BIN)/python -m benchmarks.detector
+	$(BIN)/python -m benchmarks.service
+
+# Installs nothing: it takes .venv if that exists, and else the machine's own Python.
+gpu-check: PYTHON := $(firstword $(wildcard $(BIN)/python) $(PYTHON))
+gpu-check: OUT ?= runs
+gpu-check:
+	@$(PYTHON) -c "import sys, torch; torch.cuda.is_available() or sys.exit('No CUDA GPU here.')"
+	$(PYTHON) -m pytest -q $(addprefix tests/pooling/test_,contract.py roi.py reductions.py) \
+		tests/models/test_gpu.py
+	mkdir -p "$(OUT)"
+	$(PYTHON) -m benchmarks.roi_pool cuda > "$(OUT)/gpu.md"
+	$(PYTHON) -m benchmarks.detector cuda >> "$(OUT)/gpu.md"
+	@cat "$(OUT)/gpu.md"
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -e .
+	touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -e ".[dev]"
+	touch $@ .venv/installed
