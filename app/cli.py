@@ -50,9 +50,8 @@ def _parser() -> argparse.ArgumentParser:
         epilog="Each option is also a variable: --api-key is STREETPOOL_API_KEY.",
     )
     serve.set_defaults(run=_serve)
-    for name, field in Settings.model_fields.items():
-        default = "" if field.default in (None, "") else f" (default: {field.default})"
-        serve.add_argument(_flag(name), help=f"{field.description}{default}")
+    for name in Settings.model_fields:
+        serve.add_argument(_flag(name), help=_help(name))
 
     detect = command("detect", help="detect in pictures, folders and videos")
     detect.set_defaults(run=_detect)
@@ -85,9 +84,13 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--size", type=int, default=DEFAULT_SIZE, help="the long side that the model sees")
     add("--tile", action="store_true", help="also search tiles, for small objects in large frames")
-    for name in ("model", "device", "runtime"):
-        field = Settings.model_fields[name]
-        add(_flag(name), default=field.default, help=f"{field.description} (default: %(default)s)")
+    for name in ("model", "detr", "device", "runtime"):
+        add(_flag(name), default=Settings.model_fields[name].default, help=_help(name))
+
+
+def _help(name: str) -> str:
+    field = Settings.model_fields[name]
+    return f"{field.description}" + (f" (default: {field.default})" if field.default else "")
 
 
 def _flag(name: str) -> str:
@@ -97,7 +100,9 @@ def _flag(name: str) -> str:
 def _load(options: argparse.Namespace) -> "Detector":
     from models.detector import Detector
 
-    return Detector.load(options.model, device=options.device, runtime=options.runtime)
+    return Detector.load(
+        options.model, device=options.device, runtime=options.runtime, detr=options.detr
+    )
 
 
 def _serve(options: argparse.Namespace) -> None:

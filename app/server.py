@@ -36,7 +36,11 @@ def load_detector(settings: Settings) -> Detector:
     """Load the model and run it, so that no request pays for a first time."""
     threads = settings.threads or usable_cores()
     detector = Detector.load(
-        settings.model, device=settings.device, runtime=settings.runtime, threads=threads
+        settings.model,
+        device=settings.device,
+        runtime=settings.runtime,
+        threads=threads,
+        detr=settings.detr,
     )
     # One budget: beside OpenVINO, an idle PyTorch pool would only spin.
     torch.set_num_threads(threads if detector.runtime == "torch" else 1)

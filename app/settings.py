@@ -15,7 +15,8 @@ class Settings(BaseSettings):
 
     host: str = Field("127.0.0.1", description="the address to listen on")
     port: int = Field(8000, ge=0, le=65535, description="the port to listen on")
-    model: str = Field("small", description="a preset's name or a checkpoint's path")
+    model: str = Field("small", description="small, large or a checkpoint's path")
+    detr: str = Field("", description="for large, a folder with DETR's files in place of the hub")
     device: str = Field(
         "auto", description="cpu, cuda, cuda:1 ...; auto takes a GPU if there is one"
     )

@@ -1,18 +1,24 @@
 """Timing, peak memory and tables, shared by the benchmarks."""
 
 import ctypes
+import io
 import platform
 import re
 import statistics
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
 import torch
+from PIL import Image
 
 CPU = torch.device("cpu")
+ROUNDS = 3
+SAMPLE = Path(__file__).parents[1] / "app" / "static" / "street.jpg"
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,23 @@ class Timing:
         return f"{self.median:.{digits}f} ± {spread:.{digits}f}"
 
 
+class Stopwatch:
+    """Gives the time since the last lap to the lap's name."""
+
+    def __init__(self, device: torch.device) -> None:
+        self._device = device
+        self.start()
+
+    def start(self) -> None:
+        self.laps: dict[str, float] = defaultdict(float)
+        self._last = time.perf_counter()
+
+    def lap(self, name: str) -> None:
+        _wait_for(self._device)
+        before, self._last = self._last, time.perf_counter()
+        self.laps[name] += 1000 * (self._last - before)
+
+
 def timed(work: Callable[[], object], seconds: float = 0.5, device: torch.device = CPU) -> Timing:
     """Run `work` once to warm it, then for about this long and at least three times."""
     work()
@@ -44,6 +67,24 @@ def timed(work: Callable[[], object], seconds: float = 0.5, device: torch.device
         _wait_for(device)
         times.append(1000 * (time.perf_counter() - began))
     return Timing(times)
+
+
+def race(contenders: dict[str, Callable[[], object]], device: torch.device) -> dict[str, Timing]:
+    """Time contenders in turns, so that a slow spell of the machine falls on all of them."""
+    times: dict[str, list[float]] = defaultdict(list)
+    for _ in range(ROUNDS):
+        for name, work in contenders.items():
+            times[name] += timed(work, device=device).milliseconds
+    return {name: Timing(each) for name, each in times.items()}
+
+
+def sample_jpeg(width: int, height: int) -> bytes:
+    """Return the sample photo at this size. Noise gives it a camera's bytes for each pixel."""
+    image = Image.open(SAMPLE).resize((width, height))
+    noise = np.random.default_rng(0).integers(-6, 7, (height, width, 1), np.int16)
+    noisy, file = (np.asarray(image) + noise).clip(0, 255).astype(np.uint8), io.BytesIO()
+    Image.fromarray(noisy).save(file, "JPEG", quality=90)
+    return file.getvalue()
 
 
 def peak_megabytes(work: Callable[[], object], device: torch.device) -> float:

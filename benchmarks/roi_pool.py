@@ -25,8 +25,11 @@ class Result(NamedTuple):
     megabytes: str
 
     def cells(self, peer: "Result") -> list[object]:
-        forward, both = (f"{peer[i].median / self[i].median:.1f}×" for i in (0, 1))
-        return [self.forward, forward, self.both, both, self.megabytes]
+        forward, both = (
+            peer.forward.median / self.forward.median,
+            peer.both.median / self.both.median,
+        )
+        return [self.forward, f"{forward:.1f}×", self.both, f"{both:.1f}×", self.megabytes]
 
 
 def random_boxes(count: int, height: int, width: int) -> Tensor:

@@ -14,7 +14,9 @@ from models.files import replacing
 from models.network import Network
 
 FORMAT_VERSION = 1
-PRESETS = {"small": Path(__file__).parent / "weights" / "small.safetensors"}
+PRESETS = {
+    name: Path(__file__).parent / f"weights/{name}.safetensors" for name in ("small", "large")
+}
 
 
 @dataclass(frozen=True)

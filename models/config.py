@@ -8,13 +8,14 @@ STRIDES = (8, 16, 32)
 # The long side that the network sees unless asked otherwise, and the colour that pads it.
 DEFAULT_SIZE = 640
 PADDING = (124, 116, 104)
+MOBILENET, DETR = "mobilenetv3_large_100.ra_in1k", "facebook/detr-resnet-50"
 
 
 @dataclass(frozen=True)
 class NetworkConfig:
-    """The defaults are the `small` preset."""
+    """The defaults are the `small` preset; `large` differs only in its backbone."""
 
-    backbone: str = "mobilenetv3_large_100.ra_in1k"
+    backbone: str = MOBILENET
     channels: int = 64
     hidden: int = 384
     levels: tuple[int, ...] = (6, 3, 2, 1)
@@ -22,8 +23,12 @@ class NetworkConfig:
 
     def __post_init__(self) -> None:
         # timm would read a prefix such as "hf-hub:" as an order to fetch something.
-        if not re.fullmatch(r"mobilenetv3_[\w.]+", self.backbone):
+        if not (self.uses_detr or re.fullmatch(r"mobilenetv3_[\w.]+", self.backbone)):
             raise ValueError(f"unknown backbone {self.backbone!r}")
+
+    @property
+    def uses_detr(self) -> bool:
+        return self.backbone == DETR
 
     @property
     def pooled_width(self) -> int:

@@ -38,6 +38,7 @@ class Detector:
         device: str = "auto",
         runtime: str = "auto",
         threads: int = 0,
+        detr: str | Path | None = None,
     ) -> "Detector":
         """Load a preset or a checkpoint.
 
@@ -46,14 +47,13 @@ class Detector:
             device: "cpu", "cuda" and so on; a GPU when there is one by default.
             runtime: "openvino" or "torch"; OpenVINO on a CPU that has it by default.
             threads: OpenVINO's threads; by default the cores that this process may use.
+            detr: for `large`, a folder with DETR's files; by default they come from the hub.
         """
         checkpoint = Checkpoint.load(model)
-        network = checkpoint.network
-        engine = Engine(network, choose_device(device), runtime, threads)
-        name = Path(model).stem
-        return cls(
-            name, checkpoint.threshold, network.config, engine, engine.device, engine.runtime
-        )
+        network, folder = checkpoint.network, Path(detr) if detr else None
+        engine = Engine(network, choose_device(device), runtime, threads, folder)
+        about = Path(model).stem, checkpoint.threshold, network.config
+        return cls(*about, engine, engine.device, engine.runtime)
 
     def __call__(
         self,

@@ -3,6 +3,9 @@
 import functools
 import logging
 from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
 from typing import NamedTuple
 
 import torch
@@ -10,9 +13,10 @@ from torch import Tensor
 
 from models.errors import InputError
 from models.hardware import usable_cores
-from models.network import Network
+from models.network import Network, OverDetr
+from models.network.detr import Detr
 from models.network.head import pooled_regions
-from models.network.proposer import Proposals, cell_grid, select
+from models.network.proposer import Proposals, cell_grid
 
 log = logging.getLogger(__name__)
 
@@ -41,19 +45,24 @@ class Engine:
     """Runs a network, which it takes over, in the fastest way that the device has."""
 
     def __init__(
-        self, network: Network, device: torch.device, runtime: str = "auto", threads: int = 0
+        self,
+        network: Network,
+        device: torch.device,
+        runtime: str = "auto",
+        threads: int = 0,
+        detr: Path | None = None,
     ) -> None:
         if runtime not in RUNTIMES:
             raise InputError(f"unknown runtime {runtime!r}; choose from {', '.join(RUNTIMES)}")
         if runtime == "openvino" and device.type != "cpu":
             raise InputError(f"the openvino runtime needs the cpu device, not {device}")
-        self.network, self.device, self.runtime = (
-            network.eval().requires_grad_(False),
-            device,
-            "torch",
-        )
-        if device.type == "cpu" and runtime != "torch":
-            self._try_openvino(threads or usable_cores(), required=runtime == "openvino")
+        self.network, self.device = network.eval().requires_grad_(False), device
+        tuned = None if runtime == "torch" else find_openvino(device, runtime == "openvino")
+        self.runtime = "openvino" if tuned else "torch"
+        if network.config.uses_detr:
+            network.trunk = OverDetr(Detr(detr), network.trunk)
+        if tuned:
+            tuned.accelerate(network, threads or usable_cores())
         dtype = torch.half if device.type == "cuda" else torch.float
         network.to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._cells = functools.lru_cache(32)(functools.partial(cell_grid, device=device))
@@ -62,34 +71,37 @@ class Engine:
     def __call__(self, frames: Sequence[Frame]) -> list[Found]:
         """Run frames of one padded shape as a batch. Results are fp32 and on the CPU."""
         pixels = torch.stack([frame.pixels for frame in frames]).to(self.device)
-        dense, *maps = self.network.trunk(pixels)
+        seen = self.network.look(pixels, [frame.size_wh for frame in frames])
         cells = self._cells(*pixels.shape[1:3])
         proposals = [
-            select(outputs, cells, frame.size_wh, MOST_PROPOSALS)
+            seen.propose(i, cells, frame.size_wh, MOST_PROPOSALS)
             if frame.proposals is None
             else Proposals.unscored(frame.proposals.to(self.device))
-            for frame, outputs in zip(frames, dense, strict=True)
+            for i, frame in enumerate(frames)
         ]
+        refined = self.network.head(seen.maps, proposals, seen.queries)
         counts = [len(each.boxes) for each in proposals]
-        boxes, logits = (field.cpu().split(counts) for field in self.network.head(maps, proposals))
+        boxes, logits = (field.cpu().split(counts) for field in refined)
 
         found = []
         for i, (frame, own) in enumerate(zip(frames, proposals, strict=True)):
             pooled = None
             if frame.keep_pooled:
-                alone = [each[i : i + 1] for each in maps]
+                alone = [each[i : i + 1] for each in seen.maps]
                 pooled = self.network.head.pool(alone, [pooled_regions(own.boxes)]).float().cpu()
             before = Proposals(own.boxes.cpu(), own.logits.cpu())
             found.append(Found(before, Proposals(boxes[i], logits[i]), pooled))
         return found
 
-    def _try_openvino(self, threads: int, required: bool) -> None:
-        try:
-            from models.runtime import accelerate
 
-            accelerate(self.network, threads)
-            self.runtime = "openvino"
-        except (ImportError, RuntimeError) as error:
-            if required:
-                raise InputError(f"OpenVINO is unavailable: {error}") from error
-            log.warning("OpenVINO is unavailable (%s); plain PyTorch serves, more slowly.", error)
+def find_openvino(device: torch.device, required: bool = False) -> ModuleType | None:
+    """Return `models.runtime` if it can serve this device."""
+    if device.type != "cpu":
+        return None
+    try:
+        return import_module("models.runtime")
+    except ImportError as error:
+        if required:
+            raise InputError(f"OpenVINO is unavailable: {error}") from error
+        log.warning("OpenVINO is unavailable (%s); plain PyTorch serves, more slowly.", error)
+        return None

@@ -1,6 +1,6 @@
 """The tuned CPU path: OpenVINO runs the trunk and the head's layers, around our RoI kernel.
 
-It picks bf16 where the CPU has it. Boxes never enter it, so their arithmetic stays fp32.
+It picks bf16 where the CPU has it, except for a model that computes boxes, as DETR does.
 """
 
 import functools
@@ -12,14 +12,15 @@ import threading
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
 from models.files import replacing
-from models.network import Network
-from models.network.head import HINTS
+from models.network import Network, OverDetr
+from models.network.detr import Detr
+from models.quantize import mark_for_int8
 
 # OpenVINO reports usage over the network as it is imported, unless that package is missing.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
@@ -36,20 +37,24 @@ KERNELS_KEPT = 2000
 
 def accelerate(network: Network, threads: int) -> None:
     """Replace the network's two dense parts by compiled ones."""
-    core = ov.Core()
-    options = {"INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
-    core.set_property("CPU", {"PERFORMANCE_HINT": "LATENCY", **options})
-    pixels, width = torch.zeros(1, 64, 64, 3, dtype=torch.uint8), network.config.pooled_width
-    trunk = _convert(core, _CellsLast(network.trunk), [pixels], [[1, -1, -1, 3]])
-    examples = [torch.zeros(2, width), torch.zeros(2, HINTS)]
-    layers = _convert(core, network.head.layers, examples, [[-1, width], [-1, HINTS]])
-    network.trunk, network.head.layers = CompiledTrunk(core, trunk), CompiledLayers(core, layers)
+    config, head = network.config, network.head
+    if isinstance(network.trunk, OverDetr):
+        mark_for_int8(cast(Detr, network.trunk.detr), network.ranges)
+    network.trunk = CompiledForImages(network.trunk, threads, gives_boxes=config.uses_detr)
+    rows = [torch.zeros(2, config.pooled_width), torch.zeros(2, head.hints)]
+    head.layers = CompiledLayers(head.layers, rows, threads)
 
 
-class CompiledTrunk(nn.Module):
-    def __init__(self, core: Any, model: Any) -> None:
+class CompiledForImages(nn.Module):
+    """A module of (N, H, W, 3) pixels, run image by image: a CPU gains nothing from a batch."""
+
+    def __init__(self, module: nn.Module, threads: int, gives_boxes: bool) -> None:
         super().__init__()
-        self._core, self._model, self._lock = core, model, threading.Lock()
+        self._core, self._lock = _core(threads), threading.Lock()
+        if gives_boxes:
+            self._core.set_property("CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+        pixels = torch.zeros(1, 64, 64, 3, dtype=torch.uint8)
+        self._model = _convert(self._core, module, [pixels], [[1, -1, -1, 3]])
         self._request = functools.cache(self._compile)
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
@@ -57,40 +62,37 @@ class CompiledTrunk(nn.Module):
         with self._lock:
             request = self._request(shape if shape in COMMON_SHAPES else None)
             results = [_infer(request, image[None]) for image in pixels]
-        dense, *maps = (
-            results[0] if len(results) == 1 else map(torch.cat, zip(*results, strict=True))
-        )
-        return dense, *(each.permute(0, 3, 1, 2) for each in maps)
+        if len(results) == 1:
+            return tuple(results[0])
+        return tuple(map(torch.cat, zip(*results, strict=True)))
 
     def _compile(self, shape: tuple[int, int] | None) -> Any:
         model = self._model.clone()
         if shape:
             model.reshape([1, *shape, 3])
-        options = {"CPU_RUNTIME_CACHE_CAPACITY": KERNELS_KEPT}
-        return self._core.compile_model(model, "CPU", options).create_infer_request()
+        return self._core.compile_model(model, "CPU").create_infer_request()
 
 
 class CompiledLayers(nn.Module):
-    def __init__(self, core: Any, model: Any) -> None:
+    """A module of (K, width) inputs and one output."""
+
+    def __init__(self, module: nn.Module, examples: Sequence[Tensor], threads: int) -> None:
         super().__init__()
+        core, self._lock = _core(threads), threading.Lock()
+        model = _convert(core, module, examples, [[-1, each.shape[1]] for each in examples])
         self._request = core.compile_model(model, "CPU").create_infer_request()
-        self._lock = threading.Lock()
 
-    def forward(self, pooled: Tensor, hints: Tensor) -> Tensor:
+    def forward(self, *inputs: Tensor) -> Tensor:
         with self._lock:
-            return _infer(self._request, pooled, hints)[0]
+            return _infer(self._request, *inputs)[0]
 
 
-class _CellsLast(nn.Module):
-    """Hands out maps as (N, H, W, C), as OpenVINO holds them and our kernel reads them."""
-
-    def __init__(self, trunk: nn.Module) -> None:
-        super().__init__()
-        self.trunk = trunk
-
-    def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
-        dense, *maps = self.trunk(pixels)
-        return dense, *(each.permute(0, 2, 3, 1) for each in maps)
+def _core(threads: int) -> Any:
+    core = ov.Core()
+    budget = {"INFERENCE_NUM_THREADS": threads, "CPU_RUNTIME_CACHE_CAPACITY": KERNELS_KEPT}
+    latency = {"PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False}
+    core.set_property("CPU", budget | latency)
+    return core
 
 
 def _infer(request: Any, *inputs: Tensor) -> list[Tensor]:
@@ -121,7 +123,8 @@ def _convert(
 
 def _fingerprint(module: nn.Module) -> str:
     digest = hashlib.sha256(f"{ov.__version__} {module}".encode())
-    for source in [Path(__file__), *sorted(Path(__file__).parent.glob("network/*.py"))]:
+    here = Path(__file__).parent
+    for source in [Path(__file__), here / "quantize.py", *sorted(here.glob("network/*.py"))]:
         digest.update(source.read_bytes())
     for weight in module.state_dict().values():
         digest.update(weight.numpy().tobytes())

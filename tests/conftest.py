@@ -1,6 +1,7 @@
 import pytest
 
-from models import Detector
+from models import Detector, InputError
+from models.network.detr import download
 from tests.pictures import SAMPLE
 
 
@@ -14,6 +15,19 @@ def _own_cache(tmp_path_factory):
 @pytest.fixture(scope="session")
 def detector():
     return Detector.load("small", device="cpu")
+
+
+@pytest.fixture(scope="session")
+def detr_folder():
+    try:
+        return download()
+    except InputError as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def large(detr_folder):
+    return Detector.load("large", device="cpu")
 
 
 @pytest.fixture(scope="session")

@@ -24,19 +24,24 @@ export function paint(canvas, image, size, detections, inside) {
   for (const box of inside?.proposals ?? []) outline(box, "#ffffff70", 1);
   const shown = inside?.step ? [inside.step.detection] : detections;
   if (inside?.step) outline(inside.step.region, "#ff6b9d", 2, [6, 4]);
-  for (const { label, score, box } of shown.toReversed()) {
-    outline(corners(box), colourOf(label), 2);
-    tag(pen, `${label} ${score.toFixed(2)}`, corners(box).map((v) => v * scale), colourOf(label), unit);
+  for (const { label, box } of shown.toReversed()) outline(corners(box), colourOf(label), 2);
+  const taken = [];
+  for (const { label, score, box } of shown) {
+    tag(pen, `${label} ${score.toFixed(2)}`, corners(box).map((v) => v * scale), colourOf(label), unit, taken);
   }
 }
 
 export const corners = (box) => (Array.isArray(box) ? box : [box.x1, box.y1, box.x2, box.y2]);
 
-function tag(pen, text, [left, top], colour, unit) {
+// A tag goes above its box, or else below. Where better boxes' tags hold both places, it is left out.
+function tag(pen, text, [left, top, , bottom], colour, unit, taken) {
   Object.assign(pen, { font: `${12 * unit}px system-ui, sans-serif`, textBaseline: "middle", fillStyle: colour });
   const [width, height] = [pen.measureText(text).width + 6 * unit, 16 * unit];
   const x = Math.max(0, Math.min(left - unit, pen.canvas.width - width));
-  const y = Math.max(0, top - height);
+  const isFree = (y) => !taken.some((t) => x < t.x + t.width && t.x < x + width && Math.abs(y - t.y) < height);
+  const y = [Math.max(0, top - height), Math.min(bottom, pen.canvas.height - height)].find(isFree);
+  if (y === undefined) return;
+  taken.push({ x, y, width });
   pen.fillRect(x, y, width, height);
   pen.fillStyle = "#000";
   pen.fillText(text, x + 3 * unit, y + height / 2);

@@ -1,27 +1,71 @@
 """The stages of the network: backbone, feature pyramid, proposer and SPP head."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
 from torch import Tensor, nn
+from torchvision.ops import box_area
 
 from models.config import NetworkConfig
-from models.network.backbone import MobileNet
+from models.network.backbone import GivenMaps, MobileNet
 from models.network.head import SppHead
-from models.network.proposer import DenseProposer
+from models.network.proposer import DenseProposer, Proposals, select
 from models.network.pyramid import FeaturePyramid
+from models.network.queries import Queries
+
+# The ReLUs of a ResNet-50.
+RANGES = 49
+# Beside DETR, the dense network only adds boxes with a mean side under this, where DETR is weak.
+SMALL_SIDE = 64
+QUERY_SHARE = 0.7
 
 
 class Trunk(nn.Module):
-    """All the convolutions, which run once for an image. Its sides must be multiples of 32."""
+    """The trained convolutions, which run once for an image. Its sides must be multiples of 32."""
 
     def __init__(self, config: NetworkConfig, pretrained: bool) -> None:
         super().__init__()
-        self.backbone = MobileNet(config.backbone, pretrained)
+        self.backbone = GivenMaps() if config.uses_detr else MobileNet(config.backbone, pretrained)
         self.pyramid = FeaturePyramid(self.backbone.widths, config.channels)
         self.proposer = DenseProposer(config.channels)
 
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        """Turn uint8 pixels or DETR's maps into the proposer's outputs, then the three maps.
+
+        Pixels and maps are (N, H, W, C), as OpenVINO holds them and our RoI kernel reads them.
+        """
+        maps = self.pyramid(self.backbone(*inputs))
+        return self.proposer(maps), *(each.permute(0, 2, 3, 1) for each in maps)
+
+
+class OverDetr(nn.Module):
+    """A trunk on DETR's maps: from pixels to the trunk's outputs, and then DETR's queries."""
+
+    def __init__(self, detr: nn.Module, trunk: nn.Module) -> None:
+        super().__init__()
+        self.detr, self.trunk = detr, trunk
+
     def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
-        """Turn (N, H, W, 3) uint8 pixels into the proposer's outputs, then the three maps."""
-        maps = self.pyramid(self.backbone(pixels))
-        return self.proposer(maps), *maps
+        queries, *maps = self.detr(pixels)
+        return *self.trunk(*maps), queries
+
+
+class Seen(NamedTuple):
+    """What the convolutions made of a batch: dense outputs, (N, C, H, W) maps, DETR's queries."""
+
+    dense: Tensor
+    maps: list[Tensor]
+    queries: list[Queries]
+
+    def propose(self, image: int, cells: Tensor, size_wh: tuple[int, int], most: int) -> Proposals:
+        own = select(self.dense[image], cells, size_wh, most)
+        if not self.queries:
+            return own
+        boxes, logits, _ = (field[: int(QUERY_SHARE * most)] for field in self.queries[image])
+        small = (box_area(own.boxes) < SMALL_SIDE**2).nonzero()[: most - len(boxes), 0]
+        added = Proposals(own.boxes[small], own.logits[small])
+        return Proposals.joined([Proposals(boxes, logits), added])
 
 
 class Network(nn.Module):
@@ -32,3 +76,19 @@ class Network(nn.Module):
         self.config = config
         self.trunk: nn.Module = Trunk(config, pretrained)
         self.head = SppHead(config)
+        if config.uses_detr:
+            self.ranges = nn.Buffer(torch.ones(RANGES))
+
+    def look(
+        self, pixels: Tensor, sizes_wh: Sequence[tuple[int, int]], detr: nn.Module | None = None
+    ) -> Seen:
+        """Run the convolutions on padded (N, H, W, 3) pixels, whose images have these sizes.
+
+        Training passes `detr` each time, so that it is never copied, averaged or saved.
+        """
+        dense, *maps = (self.trunk if detr is None else OverDetr(detr, self.trunk))(pixels)
+        queries = []
+        if self.config.uses_detr:
+            outputs, padded_wh = maps.pop(), (pixels.shape[2], pixels.shape[1])
+            queries = [Queries.read(outputs[i], padded_wh, wh) for i, wh in enumerate(sizes_wh)]
+        return Seen(dense, [each.permute(0, 3, 1, 2) for each in maps], queries)

@@ -1,4 +1,4 @@
-"""timm's MobileNetV3, refitted so that a CPU can fine-tune it quickly.
+"""Backbones: chiefly timm's MobileNetV3, refitted so that a CPU can fine-tune it quickly.
 
 The refit changes no output. It folds each frozen BatchNorm into its convolution, and replaces the
 two layers whose stock backward pass is slow on channels-last bf16 maps.
@@ -16,11 +16,32 @@ IMAGENET_MEAN = (123.675, 116.28, 103.53)
 IMAGENET_STD = (58.395, 57.12, 57.375)
 
 
+class Normalise(nn.Module):
+    """Turns (N, H, W, 3) uint8 pixels into the channels-last input of an ImageNet model."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.mean = nn.Buffer(torch.tensor(IMAGENET_MEAN), persistent=False)
+        self.gain = nn.Buffer(1 / torch.tensor(IMAGENET_STD), persistent=False)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        # Whole rows at a time: broadcasting over three channels does not vectorise.
+        width = pixels.shape[2]
+        rows = pixels.flatten(2).to(self.mean.dtype) - self.mean.repeat(width)
+        return (rows * self.gain.repeat(width)).view(pixels.shape).permute(0, 3, 1, 2)
+
+
+class GivenMaps(nn.Module):
+    """Stands in for DETR, which is frozen and runs apart from the trained layers."""
+
+    widths = (512, 1024, 256)
+
+    def forward(self, *maps: Tensor) -> list[Tensor]:
+        return [each.permute(0, 3, 1, 2) for each in maps]
+
+
 class MobileNet(nn.Module):
     """Turns (N, H, W, 3) uint8 pixels into channels-last maps at strides 8, 16 and 32."""
-
-    mean: Tensor
-    gain: Tensor
 
     def __init__(self, name: str, pretrained: bool) -> None:
         super().__init__()
@@ -29,17 +50,11 @@ class MobileNet(nn.Module):
         # Early layers see the largest maps, so they cost the most to train and gain the least.
         for early in (body.conv_stem, body.blocks[:2], body.blocks[2][0]):
             early.requires_grad_(False)
-        self.body = body
+        self.normalise, self.body = Normalise(), body
         self.widths: list[int] = body.feature_info.channels()
-        self.register_buffer("mean", torch.tensor(IMAGENET_MEAN), persistent=False)
-        self.register_buffer("gain", 1 / torch.tensor(IMAGENET_STD), persistent=False)
 
     def forward(self, pixels: Tensor) -> list[Tensor]:
-        # Whole rows at a time: broadcasting over three channels does not vectorise.
-        width = pixels.shape[2]
-        rows = pixels.flatten(2).to(self.mean.dtype) - self.mean.repeat(width)
-        rows = rows * self.gain.repeat(width)
-        return list(self.body(rows.view(pixels.shape).permute(0, 3, 1, 2)))
+        return list(self.body(self.normalise(pixels)))
 
 
 class FoldedConv(nn.Module):
@@ -56,17 +71,14 @@ class FoldedConv(nn.Module):
         self.weight = conv.weight
         self.bias = nn.Parameter(norm.bias.detach() - norm.running_mean * scale)
         self.register_buffer("scale", scale.view(-1, 1, 1, 1))
-        self.stride, self.padding, self.groups = (
-            conv.stride[0],
-            conv.kernel_size[0] // 2,
-            conv.groups,
-        )
+        self.stride, self.padding = conv.stride[0], conv.kernel_size[0] // 2
+        self.groups = conv.groups
         self.requires_grad_(self.groups == 1)
 
     def forward(self, x: Tensor) -> Tensor:
         weight = self.weight * self.scale
         if self.groups > 1 and x.requires_grad and x.is_cpu:
-            return _FrozenDepthwise.apply(x, weight, self.bias, self.stride)  # type: ignore[no-any-return]
+            return _FrozenDepthwise.apply(x, weight, self.bias, self.stride)
         return functional.conv2d(x, weight, self.bias, self.stride, self.padding, 1, self.groups)
 
 

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from models.config import CLASSES, STRIDES, NetworkConfig
 from models.network.proposer import Proposals
+from models.network.queries import QUERY_HINTS, Queries
 from pooling import RoIPyramidPool
 from pooling.geometry import choose_maps, snap
 
@@ -17,6 +18,8 @@ CONTEXT = 1.2
 SCALES = tuple(1 / stride for stride in STRIDES)
 # An output of 1 moves a side by this share of the box.
 STEP = 0.1
+# DETR's boxes are tight already, so each counts as at most this long when it is moved.
+QUERY_REACH = 48
 # Four snapping errors, width, height, stride, whether the box has a score, and its logits.
 HINTS = 8 + len(CLASSES)
 
@@ -27,11 +30,14 @@ class SppHead(nn.Module):
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
         self.pool = RoIPyramidPool(config.levels, SCALES, config.pooling)
-        self.layers: nn.Module = Layers(config.pooled_width, config.hidden)
+        self.hints = HINTS + QUERY_HINTS * config.uses_detr
+        self.layers: nn.Module = Layers(config.pooled_width, self.hints, config.hidden)
 
-    def forward(self, maps: Sequence[Tensor], proposals: Sequence[Proposals]) -> Proposals:
+    def forward(
+        self, maps: Sequence[Tensor], proposals: Sequence[Proposals], queries: Sequence[Queries]
+    ) -> Proposals:
         """Return the refined (K, 4) boxes and (K, classes) logits, image after image."""
-        boxes, prior = (torch.cat(field) for field in zip(*proposals, strict=True))
+        boxes, prior = Proposals.joined(proposals)
         regions = pooled_regions(boxes)
         pooled = self.pool(maps, regions.split([len(each.boxes) for each in proposals]))
 
@@ -42,6 +48,10 @@ class SppHead(nn.Module):
         hints = torch.cat(
             [2 * error, (size / 64).log(), (stride / 16).log2(), scored, prior / 2], 1
         )
+        if queries:
+            near = torch.cat([q.describe(p.boxes) for q, p in zip(queries, proposals, strict=True)])
+            hints = torch.cat([hints, near], 1)
+            size = torch.where(near[:, :1].bool(), size.clamp(max=QUERY_REACH), size)
 
         outputs = self.layers(pooled, hints.to(pooled.dtype)).float()
         change, moves = torch.where(scored, *outputs.chunk(2, 1)).split([len(CLASSES), 4], 1)
@@ -51,11 +61,11 @@ class SppHead(nn.Module):
 class Layers(nn.Module):
     """The head's weights, apart from its box arithmetic so that they can run in lower precision."""
 
-    def __init__(self, pooled: int, hidden: int) -> None:
+    def __init__(self, pooled: int, hints: int, hidden: int) -> None:
         super().__init__()
         self.first = nn.Linear(pooled, hidden)
         self.norm = nn.LayerNorm(hidden)
-        self.hints = nn.Linear(HINTS, hidden)
+        self.hints = nn.Linear(hints, hidden)
         self.second = nn.Linear(hidden, hidden)
         # Two sets of outputs: a proposer's tight box wants a nudge, a caller's loose one a shove.
         self.predict = nn.Linear(hidden, 2 * (len(CLASSES) + 4))

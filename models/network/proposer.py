@@ -28,6 +28,10 @@ class Proposals(NamedTuple):
     def unscored(cls, boxes: Tensor) -> "Proposals":
         return cls(boxes, boxes.new_full((len(boxes), len(CLASSES)), torch.nan))
 
+    @classmethod
+    def joined(cls, parts: Sequence["Proposals"]) -> "Proposals":
+        return cls(*(torch.cat(field) for field in zip(*parts, strict=True)))
+
 
 class DenseProposer(nn.Module):
     """Gives (N, A, classes + 4): logits, then log distances to the box's sides in strides."""

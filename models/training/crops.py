@@ -19,6 +19,7 @@ from models.training.distort import distort
 # Zoom is relative to the photo as it is served. Small crops are cheap, and every fourth batch has
 # crops that are large enough to hold a person who fills the frame.
 SMALL_ZOOM, MOSAIC_ZOOM, LARGE_ZOOM = (0.45, 1.3), (0.28, 0.7), (0.75, 1.25)
+SERVED_ZOOM = 0.65, 1.15
 LARGE_EVERY, LARGE_SIDE = 4, 1.6
 MOSAIC_SHARE = 0.3
 CENTRED_SHARE = 0.8
@@ -42,6 +43,9 @@ class Truth(NamedTuple):
         return Truth(*(field[kept] for field in self))
 
 
+Crop = tuple[Image.Image, Truth]
+
+
 class Batch(NamedTuple):
     """(N, side, side, 3) uint8 pixels, each crop's truth, and a seed for further draws."""
 
@@ -51,12 +55,20 @@ class Batch(NamedTuple):
 
 
 class Crops(Dataset[Batch]):
-    """A batch for each key of step, shard and number of small crops."""
+    """A batch for each key of step, shard and number of small crops.
+
+    Crops `as_served` keep near the usual zoom and make no mosaics: DETR cannot learn those.
+    """
 
     def __init__(
-        self, photos: Sequence[Photo], side: int, seed: Sequence[int], cache_bytes: int
+        self,
+        photos: Sequence[Photo],
+        side: int,
+        seed: Sequence[int],
+        cache_bytes: int,
+        as_served: bool = False,
     ) -> None:
-        self.photos, self.side, self.seed = photos, side, seed
+        self.photos, self.side, self.seed, self.as_served = photos, side, seed, as_served
         self._cache: dict[int, Image.Image] = {}
         self.room = cache_bytes
         # Cars are the rarer class, and a busy photo holds more than one crop can show.
@@ -69,12 +81,12 @@ class Crops(Dataset[Batch]):
     def __getitem__(self, key: tuple[int, int, int]) -> Batch:
         step, shard, count = key
         rng = np.random.default_rng([*self.seed, step, shard])
-        if step % LARGE_EVERY == LARGE_EVERY - 1:
+        if self.as_served:
+            crops = [self._single(rng, self.side, SERVED_ZOOM) for _ in range(count)]
+        elif step % LARGE_EVERY == LARGE_EVERY - 1:
             side = 32 * round(self.side * LARGE_SIDE / 32)
             count = max(2, round(count / LARGE_SIDE**2))
-            crops = [
-                self._compose(rng, side, [(0, 0, side, side)], LARGE_ZOOM) for _ in range(count)
-            ]
+            crops = [self._single(rng, side, LARGE_ZOOM) for _ in range(count)]
         else:
             crops = [self._small(rng) for _ in range(count)]
         pixels = np.stack([np.asarray(picture) for picture, _ in crops])
@@ -82,13 +94,16 @@ class Crops(Dataset[Batch]):
             torch.from_numpy(pixels), [truth for _, truth in crops], int(rng.integers(2**31))
         )
 
-    def _small(self, rng: Generator) -> tuple[Image.Image, Truth]:
+    def _small(self, rng: Generator) -> Crop:
         side = self.side
         if rng.random() >= MOSAIC_SHARE:
-            return self._compose(rng, side, [(0, 0, side, side)], SMALL_ZOOM)
+            return self._single(rng, side, SMALL_ZOOM)
         x, y = (int(side * cut) for cut in rng.uniform(0.35, 0.65, 2))
         panes = [(0, 0, x, y), (x, 0, side, y), (0, y, x, side), (x, y, side, side)]
         return self._compose(rng, side, panes, MOSAIC_ZOOM)
+
+    def _single(self, rng: Generator, side: int, zoom: tuple[float, float]) -> Crop:
+        return self._compose(rng, side, [(0, 0, side, side)], zoom)
 
     def _compose(
         self,
@@ -96,7 +111,7 @@ class Crops(Dataset[Batch]):
         side: int,
         panes: Sequence[tuple[int, int, int, int]],
         zoom: tuple[float, float],
-    ) -> tuple[Image.Image, Truth]:
+    ) -> Crop:
         canvas = Image.new("RGB", (side, side), PADDING)
         truths = []
         for left, top, right, bottom in panes:
@@ -105,9 +120,7 @@ class Crops(Dataset[Batch]):
             truths.append(truth._replace(boxes=truth.boxes + torch.tensor([left, top] * 2)))
         return canvas, Truth(*(torch.cat(field) for field in zip(*truths, strict=True)))
 
-    def _cut(
-        self, rng: Generator, most_wh: tuple[int, int], zoom: tuple[float, float]
-    ) -> tuple[Image.Image, Truth]:
+    def _cut(self, rng: Generator, most_wh: tuple[int, int], zoom: tuple[float, float]) -> Crop:
         """Cut a window from a random photo at a random zoom, usually around one of its objects."""
         index = int(np.searchsorted(self._odds[:-1], rng.random()))
         photo, source = self.photos[index], self._open(index)

@@ -4,12 +4,12 @@ import copy
 import ctypes
 import itertools
 import platform
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
 from models.hardware import usable_cores
@@ -18,7 +18,7 @@ from models.training.crops import Batch, Crops
 from models.training.losses import compute_losses
 
 # BatchNorm needs about this many crops to see.
-LEAST_SHARD = 8
+LEAST_SHARD = 4
 RANDOM_POOLING = ("mixed", "stochastic")
 
 
@@ -34,22 +34,25 @@ def trainable(network: Network) -> list[Tensor]:
     return [weight for weight in network.parameters() if weight.requires_grad]
 
 
-def gradient_stream(network: Network, crops: Crops, batch: int, first: int) -> Iterator[Gradients]:
+def gradient_stream(
+    network: Network, detr: nn.Module | None, crops: Crops, batch: int, first: int
+) -> Generator[Gradients, None, None]:
     """Yield the gradients of each step from `first` on, at the weights of that moment."""
     device = next(network.parameters()).device
     if device.type == "cpu":
-        yield from _sharded(network, crops, batch, first)
+        yield from _sharded(network, detr, crops, batch, first)
         return
     keys = ((step, 0, batch) for step in itertools.count(first))
     workers = usable_cores() - 1
     crops.room //= max(workers, 1)
     for pixels, truths, seed in DataLoader(crops, None, sampler=keys, num_workers=workers):
-        yield _differentiate(
-            network, Batch(pixels.to(device), [t.to(device) for t in truths], seed)
-        )
+        moved = Batch(pixels.to(device), [each.to(device) for each in truths], seed)
+        yield _differentiate(network, detr, moved)
 
 
-def _sharded(network: Network, crops: Crops, batch: int, first: int) -> Iterator[Gradients]:
+def _sharded(
+    network: Network, detr: nn.Module | None, crops: Crops, batch: int, first: int
+) -> Iterator[Gradients]:
     """Give each core its own crops. Sharing every small layer among cores is about half as fast."""
     _keep_freed_memory()
     cores, before = usable_cores(), torch.get_num_threads()
@@ -61,7 +64,7 @@ def _sharded(network: Network, crops: Crops, batch: int, first: int) -> Iterator
     replicas = [network, *(copy.deepcopy(network, dict(shared)) for _ in range(shards - 1))]
 
     def work(step: int, shard: int) -> Gradients:
-        return _differentiate(replicas[shard], crops[step, shard, (batch + shard) // shards])
+        return _differentiate(replicas[shard], detr, crops[step, shard, (batch + shard) // shards])
 
     torch.set_num_threads(cores // threads)
     try:
@@ -77,8 +80,8 @@ def _sharded(network: Network, crops: Crops, batch: int, first: int) -> Iterator
         torch.set_num_threads(before)
 
 
-def _differentiate(network: Network, batch: Batch) -> Gradients:
-    losses = compute_losses(network, batch)
+def _differentiate(network: Network, detr: nn.Module | None, batch: Batch) -> Gradients:
+    losses = compute_losses(network, detr, batch)
     values = torch.autograd.grad(torch.stack(list(losses.values())).sum(), trainable(network))
     return Gradients(list(values), {k: v.item() for k, v in losses.items()}, len(batch.pixels))
 

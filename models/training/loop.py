@@ -2,18 +2,24 @@
 
 import logging
 import time
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import torch
+from torch import nn
 from tqdm import tqdm
 
 from models.checkpoint import Checkpoint
-from models.config import NetworkConfig
+from models.config import DETR, MOBILENET, NetworkConfig
+from models.engine import find_openvino
 from models.errors import InputError
-from models.hardware import choose_device
+from models.hardware import choose_device, usable_cores
 from models.network import Network
+from models.network.detr import Detr
+from models.quantize import mark_for_int8, measure_ranges
 from models.training.crops import Crops
 from models.training.datasets import read_dataset
 from models.training.gradients import Gradients, gradient_stream, trainable
@@ -27,6 +33,9 @@ FRESH_RATE, FINE_TUNING_RATE = 2e-3, 4e-4
 WARM_UP_STEPS, WARM_UP_SHARE = 100, 0.1
 GREATEST_NORM = 10.0
 SAVE_SECONDS = 120
+# Crops in a step, and their side.
+MOBILENET_CROPS, DETR_CROPS = (16, 320), (8, 448)
+CALIBRATION_CROPS = 32
 
 
 def train(options: TrainingOptions) -> None:
@@ -41,16 +50,22 @@ def train(options: TrainingOptions) -> None:
 
     torch.manual_seed(options.seed)
     rate = options.rate or (FINE_TUNING_RATE if options.start else FRESH_RATE)
-    run = Run(_starting_point(options), rate, device)
+    start = _starting_point(options)
+    large = start.network.config.uses_detr
+    batch, side = DETR_CROPS if large else MOBILENET_CROPS
+    # With the crops already seen in the seed, a later stage does not repeat an earlier one.
+    seed = options.seed, start.crops_seen
+    crops = Crops(photos, options.crop or side, seed, int(options.cache_gb * 2**30), large)
+    detr = _frozen_part(start.network, crops, options, device) if large else None
+    run = Run(start, rate, device)
     if options.resume:
         run.restore(state)
     _save(run, options.out, state)  # A path that cannot be written fails now, not hours on.
-    # With the crops already seen in the seed, a later stage does not repeat an earlier one.
-    seed = options.seed, run.start.crops_seen
-    crops = Crops(photos, options.crop, seed, int(options.cache_gb * 2**30))
     log.info("Training on %s, with %d photos", device, len(photos))
 
-    _spend_budget(run, crops, options, state)
+    stream = gradient_stream(run.network, detr, crops, options.batch or batch, run.progress.steps)
+    with closing(stream):
+        _spend_budget(run, stream, options, state)
     run.save_checkpoint(options.out)
     state.unlink()
     log.info(
@@ -61,30 +76,44 @@ def train(options: TrainingOptions) -> None:
 def _starting_point(options: TrainingOptions) -> Checkpoint:
     """Return `--from` or a new network. A head with other levels has to start afresh."""
     start = Checkpoint.load(options.start) if options.start else None
-    old = start.network.config if start else NetworkConfig()
+    fresh = NetworkConfig(DETR if options.backbone == "detr" else MOBILENET)
+    old = start.network.config if start else fresh
     config = replace(
         old, pooling=options.pooling or old.pooling, levels=options.levels or old.levels
     )
     if start is None:
         return Checkpoint(Network(config, pretrained=True))
     network = Network(config)
-    network.trunk = start.network.trunk
-    if config.levels == old.levels:
-        network.head.load_state_dict(start.network.head.state_dict())
+    kept = start.network.state_dict()
+    if config.levels != old.levels:
+        kept = {name: each for name, each in kept.items() if not name.startswith("head.")}
+    network.load_state_dict(kept, strict=False)
     return replace(start, network=network)
 
 
-def _spend_budget(run: Run, crops: Crops, options: TrainingOptions, state: Path) -> None:
+def _frozen_part(
+    network: Network, crops: Crops, options: TrainingOptions, device: torch.device
+) -> nn.Module:
+    """Return DETR as it will serve. A new network first records the ranges that int8 needs."""
+    detr = Detr(options.detr)
+    if not options.start:
+        network.ranges.copy_(measure_ranges(detr, crops[0, 0, CALIBRATION_CROPS].pixels))
+    if tuned := find_openvino(device):
+        mark_for_int8(detr, network.ranges)
+        return cast(nn.Module, tuned.CompiledForImages(detr, usable_cores(), gives_boxes=True))
+    return detr.to(device)
+
+
+def _spend_budget(
+    run: Run, stream: Iterator[Gradients], options: TrainingOptions, state: Path
+) -> None:
     progress, saved = run.progress, time.monotonic()
     began = saved - progress.seconds
     losses: dict[str, float] = {}
     layout = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
-    with (
-        closing(gradient_stream(run.network, crops, options.batch, progress.steps)) as stream,
-        tqdm(total=1, initial=_spent(progress, options), bar_format=layout, mininterval=2) as bar,
-    ):
+    with tqdm(total=1, initial=_spent(progress, options), bar_format=layout, mininterval=2) as bar:
         while (spent := _spent(progress, options)) < 1:
-            torch.manual_seed(hash((*crops.seed, progress.steps)))
+            torch.manual_seed(hash((options.seed, run.start.crops_seen, progress.steps)))
             gradients = next(stream)
             warmth = max((progress.steps + 1) / WARM_UP_STEPS, spent / WARM_UP_SHARE)
             _step(run, gradients, min(warmth, 1) * (1 - spent))

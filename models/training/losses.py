@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from numpy.random import Generator
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 from torchvision.ops import generalized_box_iou_loss
 
 from models.hardware import has_fast_bf16
 from models.network import Network
-from models.network.proposer import Proposals, cell_grid, decode, select
+from models.network.proposer import Proposals, cell_grid, decode
 from models.training.assign import Targets, assign_cells, assign_proposals
 from models.training.crops import Batch, Truth
 
@@ -21,26 +21,26 @@ UNSCORED_WEIGHT = 0.3
 BOX_WEIGHT = 2.0
 
 
-def compute_losses(network: Network, batch: Batch) -> dict[str, Tensor]:
+def compute_losses(network: Network, detr: nn.Module | None, batch: Batch) -> dict[str, Tensor]:
     pixels, truths, rng = batch.pixels, batch.truths, np.random.default_rng(batch.seed)
     side, device = pixels.shape[1], pixels.device
     autocast = torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bf16(device))
     with autocast:
-        dense, *maps = network.trunk(pixels)
+        seen = network.look(pixels, [(side, side)] * len(pixels), detr)
     cells = cell_grid(side, side, device)
-    predicted = decode(dense, cells)
+    predicted = decode(seen.dense, cells)
 
     with torch.no_grad():
         crops = [Proposals(*each) for each in zip(*predicted, strict=True)]
         targets = _join([assign_cells(p, cells, t) for p, t in zip(crops, truths, strict=True)])
         proposals = [
-            _fill(select(each, cells, (side, side), MOST_SCORED), truth, side, rng)
-            for each, truth in zip(dense, truths, strict=True)
+            _fill(seen.propose(i, cells, (side, side), MOST_SCORED), truth, side, rng)
+            for i, truth in enumerate(truths)
         ]
     losses = _proposer_losses(Proposals(*(field.flatten(0, 1) for field in predicted)), targets)
 
     with autocast:
-        refined = network.head(maps, proposals)
+        refined = network.head(seen.maps, proposals, seen.queries)
     with torch.no_grad():
         crops = [
             Proposals(*each) for each in zip(*(f.split(PROPOSALS) for f in refined), strict=True)
@@ -99,4 +99,4 @@ def _fill(scored: Proposals, truth: Truth, side: int, rng: Generator) -> Proposa
         size = around[:, 2:] - around[:, :2]
         boxes[: len(around)] = around + slack * np.hstack([-size, size])
     extra = Proposals.unscored(scored.boxes.new_tensor(boxes.clip(0, side)))
-    return Proposals(*(torch.cat(field) for field in zip(scored, extra, strict=True)))
+    return Proposals.joined([scored, extra])

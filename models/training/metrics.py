@@ -22,7 +22,7 @@ Results = Sequence[tuple[Photo, Sequence[Detection]]]
 
 @dataclass(frozen=True)
 class Ranking:
-    """Detections by falling score, whether each was right at IoU 0.5, and how many objects exist."""
+    """Detections by falling score, which were right at IoU 0.5, and the count of objects."""
 
     scores: NDArray[np.float64]
     hits: NDArray[np.bool_]

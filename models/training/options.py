@@ -16,12 +16,14 @@ class TrainingOptions:
     out: Path = Path("runs/model.safetensors")
     images: Path | None = None
     start: str | None = None
+    backbone: str | None = None
+    detr: Path | None = None
     resume: bool = False
     minutes: float | None = None
     steps: int | None = None
     rate: float | None = None
-    batch: int = 16
-    crop: int = 320
+    batch: int | None = None
+    crop: int | None = None
     pooling: str | None = None
     levels: tuple[int, ...] | None = None
     seed: int = 0
@@ -32,9 +34,9 @@ class TrainingOptions:
         for name in ("minutes", "steps", "rate"):
             if getattr(self, name) is not None and not 0 < getattr(self, name) < float("inf"):
                 raise InputError(f"--{name} must be above 0, got {getattr(self, name)}")
-        if self.batch < 2:
+        if self.batch is not None and self.batch < 2:
             raise InputError(f"--batch must be at least 2, got {self.batch}")
-        if self.crop < 64 or self.crop % 32:
+        if self.crop is not None and (self.crop < 64 or self.crop % 32):
             raise InputError(f"--crop must be a multiple of 32 from 64 up, got {self.crop}")
         if self.levels is not None and min(self.levels, default=0) < 1:
             raise InputError(f"--levels must each be at least 1, got {self.levels}")
@@ -52,14 +54,17 @@ def parse(arguments: Sequence[str], program: str) -> TrainingOptions:
     add("data", type=Path, help="a COCO JSON file, a Pascal VOC folder or a YOLO folder")
     add("--images", type=Path, help="the folder of a COCO file's photos (default: the file's own)")
     add("--out", type=Path, help=f"the checkpoint to write (default: {default.out})")
-    add("--from", dest="start", metavar="MODEL", help="a preset or checkpoint to start from")
+    origin = parser.add_mutually_exclusive_group().add_argument
+    origin("--from", dest="start", metavar="MODEL", help="a preset or checkpoint to start from")
+    origin("--backbone", choices=["mobilenet", "detr"], help="start afresh as small or large did")
+    add("--detr", type=Path, help="for large, a folder with DETR's files in place of the hub")
     add("--resume", action="store_true", help="go on with the interrupted run that wrote --out")
     budget = parser.add_mutually_exclusive_group().add_argument
     budget("--minutes", type=float, help=f"the budget in time (default: {DEFAULT_MINUTES:g})")
     budget("--steps", type=int, help="the budget in steps, which makes a run repeatable")
     add("--rate", type=float, help="the peak learning rate (default: 0.002, or 0.0004 with --from)")
-    add("--batch", type=int, help=f"crops a step (default: {default.batch})")
-    add("--crop", type=int, help=f"a crop's side in pixels (default: {default.crop})")
+    add("--batch", type=int, help="crops a step (default: 16, or 8 for large)")
+    add("--crop", type=int, help="a crop's side in pixels (default: 320, or 448 for large)")
     add(
         "--pooling",
         choices=["max", "avg", "mixed", "lp", "stochastic"],

@@ -11,6 +11,18 @@ from pooling.reductions.mixed import Mixed
 from pooling.reductions.stochastic import Stochastic
 from pooling.regions import Regions
 
+__all__ = [
+    "Avg",
+    "Lp",
+    "Max",
+    "Mixed",
+    "Reduction",
+    "ReductionLike",
+    "Stochastic",
+    "pool",
+    "resolve",
+]
+
 ReductionLike = str | Reduction | Callable[[Tensor], Tensor]
 
 NAMED: dict[str, Reduction] = {

@@ -17,9 +17,10 @@ def rewritten(path, tensors=None, **changes):
         save_file(file.get_tensors() | (tensors or {}), path, {"streetpool": json.dumps(about)})
 
 
-def test_shipped_weights_are_small_and_survive_a_round_trip(tmp_path):
-    assert PRESETS["small"].stat().st_size < 15e6
-    first = Checkpoint.load("small")
+@pytest.mark.parametrize("name", PRESETS)
+def test_shipped_weights_are_small_and_survive_a_round_trip(tmp_path, name):
+    assert PRESETS[name].stat().st_size < 15e6
+    first = Checkpoint.load(name)
     first.save(tmp_path / "copy.safetensors")
     second = Checkpoint.load(tmp_path / "copy.safetensors")
     assert (second.threshold, second.crops_seen) == (first.threshold, first.crops_seen)

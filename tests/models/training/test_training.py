@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 from torch.testing import assert_close
 
 from models import Detector, InputError
-from models.checkpoint import Checkpoint
+from models.checkpoint import PRESETS, Checkpoint
 from models.config import NetworkConfig
 from models.network import Network
 from models.training import loop
@@ -95,3 +95,11 @@ def test_boxes_follow_their_objects_into_the_crops(shapes, monkeypatch):
                 assert (inside[..., 2 * label] > 240).all()
                 checked += inside.numel() > 0
     assert checked > 50
+
+
+def test_fine_tuning_large_keeps_its_ranges_and_stores_no_detr(options, detr_folder):
+    loop.train(replace(options, start="large", detr=detr_folder, steps=2))
+    before, after = load_file(PRESETS["large"]), load_file(options.out)
+    assert before.keys() == after.keys()
+    assert torch.equal(before["ranges"], after["ranges"])
+    assert not torch.equal(*(each["head.layers.predict.weight"] for each in (before, after)))
