@@ -23,9 +23,11 @@ COPY . .
 RUN pip install .
 
 FROM ${BASE_IMAGE} AS runtime
+# Unless it is told a cache folder, PyTorch will not import where nothing is writable.
 ENV PATH=/opt/venv/bin:$PATH \
     STREETPOOL_HOST=0.0.0.0 \
     HOME=/tmp \
+    TORCHINDUCTOR_CACHE_DIR=/tmp \
     XDG_CACHE_HOME=/var/cache
 EXPOSE 8000
 HEALTHCHECK --interval=15s --timeout=5s --start-period=90s CMD ["python", "-m", "app.probe"]

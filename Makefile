@@ -26,7 +26,7 @@ gpu-check: OUT ?= runs
 gpu-check:
 	@$(PYTHON) -c "import sys, torch; torch.cuda.is_available() or sys.exit('No CUDA GPU here.')"
 	$(PYTHON) -m pytest -q $(addprefix tests/pooling/test_,contract.py roi.py reductions.py) \
-		tests/models/test_gpu.py
+		tests/pooling/test_operators.py::test_opcheck tests/models/test_gpu.py
 	mkdir -p "$(OUT)"
 	$(PYTHON) -m benchmarks.roi_pool cuda > "$(OUT)/gpu.md"
 	$(PYTHON) -m benchmarks.detector cuda >> "$(OUT)/gpu.md"

@@ -17,7 +17,6 @@ from app.settings import Settings
 from models.config import CLASSES, DEFAULT_SIZE
 from models.detections import DEFAULT_DETECTIONS, Query
 from models.errors import InputError
-from models.training.__main__ import main as train
 
 if TYPE_CHECKING:
     from models.detector import Detector
@@ -26,6 +25,8 @@ if TYPE_CHECKING:
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else list(arguments)
     if arguments[:1] == ["train"]:
+        from models.training.__main__ import main as train
+
         return train(arguments[1:], "streetpool train")
     options = _parser().parse_args(arguments)
     try:

@@ -80,12 +80,11 @@ class FinishUploads:
         async def reply(message: Message) -> None:
             if message["type"] == "http.response.start" and not finished:
                 hopeless = message["status"] in (408, 413)
+                patience = LINGER_SECONDS if hopeless else self.settings.request_timeout
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(
-                        LINGER_SECONDS if hopeless else self.settings.upload_timeout
-                    ):
+                    async with asyncio.timeout(patience):
                         while sending and not finished:
-                            await listen()
+                            await asyncio.wait_for(listen(), self.settings.upload_timeout)
                 if not finished:
                     MutableHeaders(scope=message)["connection"] = "close"
             await send(message)

@@ -29,7 +29,7 @@ from models.images import Picture, decode, open_image
 T = TypeVar("T")
 
 GPU_BATCH = 8
-# The largest picture leaves this much of the pixel budget for ordinary ones to pass it by.
+# The pixel budget is this many of the largest picture, so that ordinary ones fit beside one.
 PIXEL_HEADROOM = 1.25
 STOPPED = "The inference worker has stopped; the service needs a restart."
 

@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from urllib.parse import unquote
+from urllib.parse import quote
 
 from fastapi import HTTPException
 from pydantic import ValidationError
@@ -18,6 +18,8 @@ from models.errors import InputError, LimitError
 
 MOST_PARTS = 32
 _JSON_START = re.compile(rb"[\xef\xbb\xbf\xff\xfe\x00\s]{0,64}\{")
+# No picture format starts with this much plain text.
+_BASE64_START = re.compile(rb"(?i)data:|[\w+/-]{48}")
 _TO_STANDARD_BASE64 = str.maketrans("-_", "+/", " \t\r\n=")
 
 
@@ -96,7 +98,7 @@ def _from_json(body: bytes, max_proposals: int) -> Upload:
 
 
 def _unwrapped(data: bytes) -> bytes:
-    return _from_base64(data.decode("latin-1")) if data.startswith(b"data:") else data
+    return _from_base64(data.decode("latin-1")) if _BASE64_START.match(data) else data
 
 
 def _from_base64(text: str) -> bytes:
@@ -104,7 +106,10 @@ def _from_base64(text: str) -> bytes:
     if text.startswith(("http://", "https://")):
         raise HTTPException(400, "The service fetches no URL; send the picture itself, in base64.")
     if text[:5].lower() == "data:":
-        text = unquote(text.partition(",")[2])
+        text = text.partition(",")[2]
+    if "%" in text:  # Not `unquote`, which makes an object of each escape: gigabytes, at worst.
+        for sign in "+/=\r\n":
+            text = text.replace(quote(sign, ""), sign).replace(quote(sign, "").lower(), sign)
     text = text.translate(_TO_STANDARD_BASE64)
     try:
         return base64.b64decode(text + "=" * (-len(text) % 4), validate=True)

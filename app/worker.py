@@ -4,9 +4,13 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 
+import torch
+
 from models.engine import Found, Frame
 
 Waiting = tuple[Frame, Future[Found]]
+
+BLANK = Frame(torch.zeros(192, 192, 3, dtype=torch.uint8), (192, 192))
 
 
 class WorkerStoppedError(RuntimeError):
@@ -64,6 +68,8 @@ class Worker:
             results = self._engine([frame for frame, _ in batch])
         except Exception as error:
             if len(batch) == 1:
+                # If even a blank frame fails, the model is broken, and that ends this thread.
+                self._engine([BLANK])
                 batch[0][1].set_exception(error)
             else:  # One bad frame must not fail the others.
                 for each in batch:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import load_file, save
 
 from models.config import CLASSES, NetworkConfig
 from models.errors import CheckpointError
@@ -32,7 +32,7 @@ class Checkpoint:
         try:
             with safe_open(path, "pt") as file:
                 about = json.loads((file.metadata() or {})["streetpool"])
-                weights = file.get_tensors()
+            weights = load_file(path)
             if about["format_version"] != FORMAT_VERSION:
                 raise CheckpointError(
                     f"{path} has format version {about['format_version']}, and this release reads "
@@ -43,8 +43,8 @@ class Checkpoint:
             config = about["config"] | {"levels": tuple(about["config"]["levels"])}
             network = Network(NetworkConfig(**config))
             network.load_state_dict(weights)
-            if not 0 <= about["threshold"] <= 1:
-                raise ValueError(f"its threshold is {about['threshold']}")
+            if not 0 <= about["threshold"] <= 1 or tuple(about["classes"]) != CLASSES:
+                raise ValueError("its threshold or its classes are wrong")
             return cls(network, float(about["threshold"]), int(about["crops_seen"]))
         except CheckpointError:
             raise

@@ -1,17 +1,20 @@
 """From a file's bytes to upright RGB pixels, no larger than they need to be."""
 
 import io
+import os
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, PngImagePlugin, UnidentifiedImageError
+from PIL.ImageFile import ImageFile
 
+from models import jpeg
 from models.errors import DamagedImageError, InputError, LimitError, NotAnImageError
 
 FORMATS = ["JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF"]
@@ -22,6 +25,8 @@ SUFFIXES = {
     *(".jpg", ".jpeg", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff"),
     *(".bmp", ".gif", ".avif", ".heic", ".heif"),
 }
+
+PngImagePlugin.MAX_TEXT_CHUNK = 16 * 2**20  # Editors write more XMP than the default 1 MB.
 
 MAX_PIXELS = 120_000_000
 # JPEG's limit, for every format: each row costs memory, so a sliver of few pixels can be huge.
@@ -38,8 +43,7 @@ _TURNS = {
     8: Image.Transpose.ROTATE_90,
 }
 _SIDEWAYS = (5, 6, 7, 8)
-_JPEG_START, _JPEG_END = b"\xff\xd8\xff", b"\xff\xd9"
-_JPEG_BLOCK = 32
+_WHITES = (255, 1023, 4095, 16383, 65535)
 # What Pillow's decoders raise on bad data.
 _FAULTS = (
     *(OSError, SyntaxError, ValueError, EOFError, RuntimeError, ArithmeticError),
@@ -62,7 +66,7 @@ def fit(size_wh: tuple[int, int], long_side: int) -> tuple[int, int]:
     return width, height
 
 
-def open_image(data: bytes, max_pixels: int = MAX_PIXELS) -> Image.Image:
+def open_image(data: bytes, max_pixels: int = MAX_PIXELS) -> ImageFile:
     """Read a picture's header and hold it to the limits, without decoding any pixel."""
     if not data:
         raise DamagedImageError("The picture is empty (0 bytes).")
@@ -81,16 +85,15 @@ def decode(data: bytes, long_side: int | None = None, max_pixels: int = MAX_PIXE
     """Decode a picture's first frame, reduced to `long_side` if it is larger."""
     image = open_image(data, max_pixels)
     with _naming_faults(max_pixels):
+        if not data.startswith(jpeg.START):
+            return _decode(image, long_side)
+        if not jpeg.has_pixels(data, image):
+            raise DamagedImageError("The JPEG ends before its first pixel; send the whole file.")
         try:
             return _decode(image, long_side)
         except OSError:
-            if not data.startswith(_JPEG_START):
-                raise
-        # Cameras cut JPEGs short. Given an end marker, libjpeg keeps what came before it.
-        picture = _decode(open_image(data + _JPEG_END, max_pixels), long_side)
-    if _is_only_filler(picture.image):
-        raise DamagedImageError("The JPEG ends before its first pixel; send the whole file.")
-    return Picture(picture.image, picture.size_wh, (CUT_SHORT,))
+            mended = open_image(jpeg.with_end_marker(data), max_pixels)
+            return replace(_decode(mended, long_side), warnings=(CUT_SHORT,))
 
 
 def read_picture(source: str | Path | bytes | Image.Image, long_side: int | None = None) -> Picture:
@@ -98,6 +101,8 @@ def read_picture(source: str | Path | bytes | Image.Image, long_side: int | None
     if isinstance(source, Image.Image):
         with _naming_faults(MAX_PIXELS):
             return _normalise(source, source.size, long_side)
+    if not isinstance(source, str | bytes | os.PathLike):
+        raise TypeError(f"expected a path, bytes or a Pillow image, got {type(source).__name__}")
     return decode(source if isinstance(source, bytes) else Path(source).read_bytes(), long_side)
 
 
@@ -143,8 +148,9 @@ def _as_rgb(image: Image.Image) -> Image.Image:
     if image.mode[0] in "IF":  # Pillow's own conversion clips these to white.
         values = np.nan_to_num(np.asarray(image))
         peak = float(values.max())
-        usual = (65535,) if image.mode.startswith("I;16") else (1, 255, 65535)
-        white = next((level for level in usual if peak <= level), peak)
+        # Cameras put 8 to 16 bits in such a file, and floats that end at 1 may overshoot.
+        fitting = (level for level in _WHITES if peak <= level)
+        white = 1 if image.mode == "F" and peak < 2 else next(fitting, peak)
         grey = np.multiply(values, 255 / white, dtype=np.float32)
         image = Image.fromarray(grey.clip(0, 255, out=grey).round(out=grey).astype(np.uint8))
     if image.has_transparency_data:  # Show it as a viewer would, on white.
@@ -152,12 +158,6 @@ def _as_rgb(image: Image.Image) -> Image.Image:
         image = Image.new("RGB", image.size, "white")
         image.paste(layer, mask=layer)
     return image if image.mode == "RGB" else image.convert("RGB")
-
-
-def _is_only_filler(image: Image.Image) -> bool:
-    """libjpeg makes noise of the block where the data ends, and mid-grey of all after it."""
-    left, top, right, bottom = image.point(lambda value: value != 128).getbbox() or (0, 0, 0, 0)
-    return max(right - left, bottom - top) <= min(_JPEG_BLOCK, max(image.size) // 2)
 
 
 def _unidentified(data: bytes) -> InputError:

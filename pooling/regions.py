@@ -127,7 +127,11 @@ class Regions(ABC):
         if len(distinct):
             groups = cells.split((distinct * counts).tolist())
             for size, group in zip(distinct.tolist(), groups, strict=True):
-                pooled.append(function(group.unflatten(0, (-1, size)).mT).to(table.dtype))
+                batch = group.unflatten(0, (-1, size)).mT
+                reduced = function(batch)
+                if not isinstance(reduced, Tensor) or reduced.shape != batch.shape[:2]:
+                    raise TypeError("a reduction must return one tensor, less the last dimension")
+                pooled.append(reduced.to(table.dtype))
         result = table.new_zeros(len(sizes), table.shape[1])
         result = result.index_copy(0, region[by_size].unique_consecutive(), torch.cat(pooled))
         return result.unflatten(0, rectangles.first.shape).mT

@@ -57,9 +57,14 @@ def _counterpart(name: str, layer: nn.Module, reduction: ReductionLike) -> nn.Mo
 
 
 def _refuse_extras(name: str, layer: nn.Module) -> None:
-    dilated = as_pair("dilation", getattr(layer, "dilation", 1)) != (1, 1)
-    if dilated or getattr(layer, "return_indices", False):
-        raise ValueError(f"cannot replace {name or layer}: it is dilated or returns indices")
+    extras = {
+        "is dilated": as_pair("dilation", getattr(layer, "dilation", 1)) != (1, 1),
+        "returns indices": getattr(layer, "return_indices", False),
+        "has its own divisor": getattr(layer, "divisor_override", None),
+        "has its own forward method": not type(layer).forward.__module__.startswith("torch.nn."),
+    }
+    if extra := next(filter(extras.get, extras), None):
+        raise ValueError(f"cannot replace {name or layer}: it {extra}")
 
 
 class AdaptivePool2d(PoolingLayer):

@@ -19,6 +19,7 @@ def detector():
 
 @pytest.fixture(scope="session")
 def detr_folder():
+    pytest.importorskip("transformers")
     try:
         return download()
     except InputError as error:

@@ -65,7 +65,12 @@ def test_curl(page, detector):
     with in_thread(detector) as client:
         for line in commands(page, "curl"):
             line = line.replace("localhost:8000", f"127.0.0.1:{client.base_url.port}")
-            subprocess.run(line.replace("curl", "curl -f --noproxy '*'", 1), shell=True, check=True, executable="bash")
+            subprocess.run(
+                line.replace("curl", "curl -f --noproxy '*'", 1),
+                shell=True,
+                check=True,
+                executable="bash",
+            )
 
 
 # The model card's commands are a record, and need its data.

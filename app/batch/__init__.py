@@ -25,17 +25,17 @@ def run(plan: Plan, detector: Detector, query: Query) -> int:
     with WRITERS[plan.format](plan, detector.name) as write:
         for source in tqdm(plan.sources, unit="file", disable=len(plan.sources) == 1 or None):
             try:
-                if source.is_video and plan.format != "jsonl":
-                    raise InputError(
-                        f"{plan.format} labels are for pictures; use jsonl for a video."
-                    )
-                (_do_video if source.is_video else _do_picture)(source, detector, query, write)
+                if not source.is_video:
+                    _do_picture(source, detector, query, write)
+                elif plan.format == "jsonl":
+                    _do_video(source, detector, query, write)
+                else:
+                    raise InputError(f"{plan.format} labels are for pictures; use jsonl for video.")
             except BrokenPipeError:
                 raise
             except (InputError, OSError, av.FFmpegError) as error:
-                tqdm.write(
-                    f"{source.path}: {getattr(error, 'strerror', None) or error}", sys.stderr
-                )
+                cause = getattr(error, "strerror", None) or error
+                tqdm.write(f"{source.path}: {cause}", sys.stderr)
                 failures += 1
     return failures
 
@@ -64,3 +64,5 @@ def _do_video(source: Source, detector: Detector, query: Query, write: Write) ->
             if add:
                 draw_boxes(image, detections)
                 add(time, image)
+    if video.damaged:
+        raise InputError(f"{video.damaged} damaged frame(s) were left out; the rest are done.")

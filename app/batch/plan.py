@@ -1,16 +1,24 @@
 """Which files `streetpool detect` reads and writes, settled before any work starts."""
 
+import logging
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from models.config import CLASSES
 from models.errors import InputError
 from models.files import files_under
 from models.images import SUFFIXES
 
-VIDEO_SUFFIXES = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".webm"}
+log = logging.getLogger(__name__)
+
+VIDEO_SUFFIXES = {
+    *(".3gp", ".asf", ".avi", ".dav", ".flv", ".h264", ".h265", ".hevc", ".m2ts", ".m4v"),
+    *(".mjpeg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ogv", ".ts", ".webm", ".wmv"),
+}
+MEDIA = SUFFIXES | VIDEO_SUFFIXES
 CLASSES_FILE = "classes.txt"
 
 
@@ -40,7 +48,11 @@ class Plan:
             raise InputError("--format yolo writes a file for each picture: give --out FOLDER")
         if format != "yolo" and out and out.is_dir():
             raise InputError(f"--out names a folder, {out}; for {format}, give a file's path")
-        found = {_absolute(path): path for each in inputs for path in _expand(each, draw)}
+        if format != "yolo" and out and out.suffix.lower() in MEDIA:
+            raise InputError(f"--out {out} is named like an input; labels would take its place")
+        if draw:
+            _check_apart(draw, inputs)
+        found = {_absolute(path): path for each in inputs for path in _expand(each)}
         if not found:
             raise InputError(f"no pictures or videos in {', '.join(map(str, inputs))}")
         root = os.path.commonpath([_absolute(p if p.is_dir() else p.parent) for p in inputs])
@@ -50,6 +62,8 @@ class Plan:
         labels = _renamed(out if format == "yolo" else None, names, [".txt"] * len(names))
         single = out / CLASSES_FILE if out and format == "yolo" else out
         _check_outputs([*drawings, *labels, single], list(found))
+        if format == "yolo" and single and single.exists():
+            _check_classes(single)
         return cls(list(map(Source, found.values(), names, drawings, labels)), format, out)
 
 
@@ -61,13 +75,22 @@ def _absolute(path: Path) -> Path:
     return Path(os.path.normpath(path.absolute()))
 
 
-def _expand(path: Path, draw: Path | None) -> Iterator[Path]:
+def _expand(path: Path) -> list[Path]:
     if not path.is_dir():
-        yield path
-        return
-    if draw and draw.resolve() == path.resolve():
-        raise InputError(f"--draw {draw} is an input folder; choose another")
-    yield from files_under(path, SUFFIXES | VIDEO_SUFFIXES)
+        return [path]
+    files = files_under(path)
+    if others := Counter(each.suffix for each in files if each.suffix.lower() not in MEDIA):
+        kinds = ", ".join(f"{count} *{suffix}" for suffix, count in others.most_common(5))
+        log.info("%s: passing over what is no picture or video by its name (%s)", path, kinds)
+    return [each for each in files if each.suffix.lower() in MEDIA]
+
+
+def _check_apart(draw: Path, inputs: Sequence[Path]) -> None:
+    """Among originals, the drawing of a.heic would replace a.jpg, or be the next run's input."""
+    for path in inputs:
+        inside = draw.resolve().is_relative_to(path.resolve())
+        if inside or (draw.resolve() == path.parent.resolve() and not path.is_dir()):
+            raise InputError(f"--draw {draw} is an input folder or lies in one; choose another")
 
 
 def _renamed(folder: Path | None, names: list[Path], suffixes: list[str]) -> list[Path | None]:
@@ -91,6 +114,11 @@ def _check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> No
             raise InputError(f"{path} is an input and would be overwritten; write somewhere else")
         if count > 1:
             raise InputError(f"two outputs would both be {path}; rename an input")
+
+
+def _check_classes(file: Path) -> None:
+    if file.read_bytes().split() != [name.encode() for name in CLASSES]:
+        raise InputError(f"{file} lists other classes, so its folder holds other labels")
 
 
 def _identity(path: Path) -> tuple[int, int]:

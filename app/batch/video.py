@@ -23,25 +23,37 @@ class Video:
         self._container, self._stream = container, container.streams.video[0]
         self.length = self._stream.frames or None
         self.rate = self._stream.average_rate or USUAL_RATE
+        self.damaged = 0
 
     def __iter__(self) -> Iterator[tuple[float, Image.Image]]:
         """Yield each upright frame with its time in seconds from the first."""
         start, count = None, 0
-        for count, frame in enumerate(self._container.decode(self._stream), 1):
-            if frame.width * frame.height > MAX_PIXELS:
-                raise LimitError(f"Its frames are over {MAX_PIXELS / 1e6:g} megapixels.")
+        for count, frame in enumerate(self._decode(), 1):
             time = float((count - 1) / self.rate) if frame.pts is None else frame.time
             start = time if start is None else start
-            yield time - start, frame.to_image().rotate(frame.rotation, expand=True)
+            # Some cameras' pixels are not square.
+            width = round(frame.width * (self._stream.sample_aspect_ratio or 1))
+            if max(width, frame.width) * frame.height > MAX_PIXELS:
+                raise LimitError(f"Its frames are over {MAX_PIXELS / 1e6:g} megapixels.")
+            image = frame.to_image(width=width, height=frame.height)
+            yield time - start, image.rotate(frame.rotation, expand=True)
         if not count:
             raise InputError("The video has no frame that can be read.")
+
+    def _decode(self) -> Iterator[av.VideoFrame]:
+        for packet in self._container.demux(self._stream):
+            try:
+                yield from self._stream.decode(packet)
+            except av.InvalidDataError:
+                self.damaged += 1
 
 
 @contextmanager
 def open_video(path: Path) -> Iterator[Video]:
     # A playlist named like a video must not make FFmpeg reach for the network.
+    local = {"protocol_whitelist": "file"}
     with av.open(
-        str(path.absolute()), container_options={"protocol_whitelist": "file"}
+        str(path.absolute()), container_options=local, metadata_errors="ignore"
     ) as container:
         yield Video(container)
 

@@ -1,9 +1,10 @@
 """Detections as JSON Lines, or as COCO or YOLO labels for a person to correct."""
 
+import functools
 import json
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
@@ -36,6 +37,15 @@ Write = Callable[[Result], None]
 
 @contextmanager
 def jsonl(plan: Plan, model: str) -> Iterator[Write]:
+    """Lines go straight to the file, so an interrupted run keeps them."""
+
+    @functools.cache
+    def opened() -> TextIO:
+        if plan.out is None:
+            return sys.stdout
+        plan.out.parent.mkdir(parents=True, exist_ok=True)
+        return files.enter_context(plan.out.open("w", encoding="utf-8"))
+
     def write(result: Result) -> None:
         width, height = result.picture.size_wh
         line = {
@@ -46,10 +56,10 @@ def jsonl(plan: Plan, model: str) -> Iterator[Write]:
             "detections": [plain(each) for each in result.detections],
             "warnings": result.picture.warnings,
         }
-        tqdm.write(json.dumps(line), stream)
-        stream.flush()
+        tqdm.write(json.dumps(line), opened())
+        opened().flush()
 
-    with _output(plan.out) as stream:
+    with ExitStack() as files:
         yield write
 
 
@@ -75,8 +85,10 @@ def coco(plan: Plan, model: str) -> Iterator[Write]:
                 }
             )
 
+    yield write
+    if not images:
+        return
     with _output(plan.out) as stream:
-        yield write
         document = {
             "info": {"description": f"Model-labelled by streetpool ({model})"},
             "images": images,

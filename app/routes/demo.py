@@ -21,6 +21,7 @@ POLICY = "default-src 'self'; img-src 'self' data: blob:; base-uri 'none'; form-
 router = APIRouter(include_in_schema=False)
 
 
+@router.head("/")
 @router.get("/")
 async def page() -> FileResponse:
     return FileResponse(STATIC / "index.html", headers={"Content-Security-Policy": POLICY})

@@ -1,5 +1,7 @@
 """A picture in; its detections, or the picture with them marked, out."""
 
+import sys
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
@@ -46,12 +48,15 @@ async def detect_image(
 ) -> Response:
     """Return the upright picture with its objects boxed or blurred, and with no metadata."""
 
-    def work(job: Job) -> bytes:
+    def work(job: Job) -> Response:
         query = job.query(options)
+        if options.style == "blur":  # Nobody may stay visible for being the 101st.
+            query = replace(query, max_detections=sys.maxsize)
         detections = job.detect(job.decode(query.long_side), query)
-        image = job.decode().image
+        picture = job.decode()
         with job.stage("draw"):
-            STYLES[options.style](image, detections)
-            return as_jpeg(image)
+            STYLES[options.style](picture.image, detections)
+            headers = {"X-Warning": " ".join(picture.warnings)} if picture.warnings else None
+            return Response(as_jpeg(picture.image), headers=headers, media_type="image/jpeg")
 
-    return Response(await service.answer(request, work), media_type="image/jpeg")
+    return await service.answer(request, work)

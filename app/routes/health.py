@@ -10,12 +10,14 @@ from app.schemas import Health, problems
 router = APIRouter(tags=["operation"])
 
 
+@router.head("/healthz", include_in_schema=False)
 @router.get("/healthz")
 async def healthz() -> Health:
     """The process is alive."""
     return Health(status="alive")
 
 
+@router.head("/readyz", include_in_schema=False)
 @router.get("/readyz", responses={503: problems()[503]})
 async def readyz(service: Running) -> Health:
     """The model is warm and its worker is alive."""

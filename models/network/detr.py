@@ -4,6 +4,7 @@ Shapes: N images, Q = 100 queries. No checkpoint holds these weights.
 """
 
 import logging
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,8 @@ class Detr(nn.Module):
 
     def __init__(self, folder: Path | None = None) -> None:
         super().__init__()
+        if not find_spec("transformers"):
+            raise CheckpointError("this model needs the transformers package; use --model small")
         self.normalise = Normalise()
         self.stock: Any = _load(folder or download())
         self.eval().requires_grad_(False)

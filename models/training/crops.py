@@ -12,7 +12,6 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from models.config import CLASSES, DEFAULT_SIZE, PADDING
-from models.images import read_picture
 from models.training.datasets import Photo
 from models.training.distort import distort
 
@@ -149,7 +148,7 @@ class Crops(Dataset[Batch]):
     def _open(self, index: int) -> Image.Image:
         if index in self._cache:
             return self._cache[index]
-        picture = read_picture(self.photos[index].path, round(DEFAULT_SIZE * SMALL_ZOOM[1])).image
+        picture = self.photos[index].read(round(DEFAULT_SIZE * SMALL_ZOOM[1])).image
         self.room -= 4 * picture.width * picture.height
         if self.room > 0:
             self._cache[index] = picture

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from tqdm import tqdm
 
 from models.config import DEFAULT_SIZE
+from models.detections import Query
 from models.detector import Detector
 from models.engine import Found, Frame
-from models.errors import DatasetError, InputError
 from models.training.datasets import Photo
 from models.training.metrics import Ranking, coco_scores, voc_scores
 
@@ -47,12 +47,9 @@ def evaluate(
     size: int = DEFAULT_SIZE,
     tile: bool = False,
 ) -> Report:
-    results = []
+    query, results = Query(min_score=0, size=size, tile=tile), []
     for photo in tqdm(photos, unit="photo", leave=False, disable=None):
-        try:
-            results.append((photo, detector(photo.path, min_score=0, size=size, tile=tile)))
-        except InputError as error:
-            raise DatasetError(f"{photo.path}: {error}") from error
+        results.append((photo, detector.search(photo.read(query.long_side), query)))
     scores = METRICS[metric](results)
     empty = [found for photo, found in results if not len(photo.boxes)]
     return Report(

@@ -28,7 +28,6 @@ from models.training.state import Progress, Run
 
 log = logging.getLogger(__name__)
 
-FRESH_RATE, FINE_TUNING_RATE = 2e-3, 4e-4
 # The rate rises for this many steps, or for this share of the budget if that comes first.
 WARM_UP_STEPS, WARM_UP_SHARE = 100, 0.1
 GREATEST_NORM = 10.0
@@ -49,7 +48,6 @@ def train(options: TrainingOptions) -> None:
     device = choose_device(options.device)
 
     torch.manual_seed(options.seed)
-    rate = options.rate or (FINE_TUNING_RATE if options.start else FRESH_RATE)
     start = _starting_point(options)
     large = start.network.config.uses_detr
     batch, side = DETR_CROPS if large else MOBILENET_CROPS
@@ -57,11 +55,11 @@ def train(options: TrainingOptions) -> None:
     seed = options.seed, start.crops_seen
     crops = Crops(photos, options.crop or side, seed, int(options.cache_gb * 2**30), large)
     detr = _frozen_part(start.network, crops, options, device) if large else None
-    run = Run(start, rate, device)
+    run = Run(start, options, device)
     if options.resume:
         run.restore(state)
     _save(run, options.out, state)  # A path that cannot be written fails now, not hours on.
-    log.info("Training on %s, with %d photos", device, len(photos))
+    log.info("Training on %s", device)
 
     stream = gradient_stream(run.network, detr, crops, options.batch or batch, run.progress.steps)
     with closing(stream):

@@ -8,6 +8,7 @@ from pathlib import Path
 from models.errors import InputError
 
 DEFAULT_MINUTES = 30.0
+FRESH_RATE, FINE_TUNING_RATE = 2e-3, 4e-4
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,17 @@ class TrainingOptions:
         if self.out.is_dir():
             raise InputError(f"--out names a folder, {self.out}; give a file's path")
 
+    @property
+    def peak_rate(self) -> float:
+        return self.rate or (FINE_TUNING_RATE if self.start else FRESH_RATE)
+
+    @property
+    def recipe(self) -> dict[str, str]:
+        """The options that must not change when a run is resumed."""
+        names = "minutes", "steps", "rate", "batch", "crop", "pooling", "levels", "backbone", "seed"
+        chosen = {"from": self.start} | {name: getattr(self, name) for name in names}
+        return {name: "unset" if each is None else str(each) for name, each in chosen.items()}
+
 
 def parse(arguments: Sequence[str], program: str) -> TrainingOptions:
     parser = argparse.ArgumentParser(
@@ -62,7 +74,11 @@ def parse(arguments: Sequence[str], program: str) -> TrainingOptions:
     budget = parser.add_mutually_exclusive_group().add_argument
     budget("--minutes", type=float, help=f"the budget in time (default: {DEFAULT_MINUTES:g})")
     budget("--steps", type=int, help="the budget in steps, which makes a run repeatable")
-    add("--rate", type=float, help="the peak learning rate (default: 0.002, or 0.0004 with --from)")
+    add(
+        "--rate",
+        type=float,
+        help=f"the peak rate (default: {FRESH_RATE}, or {FINE_TUNING_RATE} with --from)",
+    )
     add("--batch", type=int, help="crops a step (default: 16, or 8 for large)")
     add("--crop", type=int, help="a crop's side in pixels (default: 320, or 448 for large)")
     add(

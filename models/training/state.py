@@ -7,13 +7,14 @@ from pathlib import Path
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from models.checkpoint import Checkpoint
 from models.errors import CheckpointError
 from models.files import replacing
 from models.training.optimizer import make_optimizers
+from models.training.options import TrainingOptions
 
 AVERAGE_DECAY = 0.998
 
@@ -28,11 +29,11 @@ class Progress:
 class Run:
     """The weights being trained, their running average (which is what gets saved) and momenta."""
 
-    def __init__(self, start: Checkpoint, rate: float, device: torch.device) -> None:
-        self.start = start
+    def __init__(self, start: Checkpoint, options: TrainingOptions, device: torch.device) -> None:
+        self.start, self._recipe = start, options.recipe
         self.network = start.network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         self.average = copy.deepcopy(self.network)
-        self.optimizers = make_optimizers(self.network, rate)
+        self.optimizers = make_optimizers(self.network, options.peak_rate)
         self.progress = Progress()
 
     @torch.no_grad()
@@ -52,14 +53,18 @@ class Run:
             for slot, state in optimizer.state_dict()["state"].items():
                 tensors |= {f"optimizer.{i}.{slot}.{name}": each for name, each in state.items()}
         tensors = {name: each.cpu().contiguous() for name, each in tensors.items()}
+        about = {"progress": asdict(self.progress), "recipe": self._recipe}
         with replacing(path) as scratch:
-            scratch.write_bytes(save(tensors, {"progress": json.dumps(asdict(self.progress))}))
+            scratch.write_bytes(save(tensors, {"run": json.dumps(about)}))
 
     def restore(self, path: Path) -> None:
         try:
             with safe_open(path, "pt") as file:
-                tensors, about = file.get_tensors(), file.metadata()
-            self.progress = Progress(**json.loads(about["progress"]))
+                about = json.loads(file.metadata()["run"])
+            if changed := [k for k, v in about["recipe"].items() if self._recipe[k] != v]:
+                was = ", ".join(f"--{name} {about['recipe'][name]}" for name in changed)
+                raise ValueError(f"give the same command as before, which had {was}")
+            self.progress, tensors = Progress(**about["progress"]), load_file(path)
             networks = self._networks()
             networks.load_state_dict({name: tensors.pop(name) for name in networks.state_dict()})
             states = [optimizer.state_dict() for optimizer in self.optimizers]

@@ -35,7 +35,8 @@ def forward(
     arguments = arrays, _boxes(rois, choice, scales, grids), mean, channels_last, out
     _share(lambda first, last: cpu_loops.forward(first, last, *arguments), len(rois), out.size)
     pooled = torch.from_numpy(out).to(maps[0].dtype)
-    return pooled.mT if channels_last else pooled
+    # Detached, or autograd would take it for a view and forbid changing it in place.
+    return pooled.mT.detach() if channels_last else pooled
 
 
 def backward(

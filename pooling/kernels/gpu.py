@@ -26,7 +26,7 @@ def forward(
 ) -> Tensor:
     pooled = maps[0].new_empty(len(rois), count_bins(grids), maps[0].shape[1])
     _launch(maps, maps, rois, choice, pooled, scales, grids, MEAN=mean, BACKWARD=False)
-    return pooled.mT if channels_last else pooled.mT.contiguous()
+    return (pooled.mT if channels_last else pooled.mT.contiguous()).detach()
 
 
 def backward(

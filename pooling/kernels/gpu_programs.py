@@ -97,7 +97,7 @@ def _spread_mean(
         y += 1
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["images"])  # Or the first batch would wait for a compilation.
 def visit_bins(
     maps: tl.tuple,
     sums: tl.tuple,

@@ -73,13 +73,16 @@ def test_unreadable_files_are_reported_and_the_rest_go_on(run, photos, capsys):
         ["in", "--draw", "in"],
         ["in/a/x.jpg", "--draw", "in/a"],
         ["in/a/x.jpg", "--draw", "link"],
+        ["in/a/x.PNG", "--draw", "in/a"],
+        ["in", "--draw", "in/drawn"],
         ["in", "--out", "in/a/x.jpg"],
+        ["--out", "in/a/x.jpg", "in/a/x.PNG"],
     ],
     ids=" ".join,
 )
 def test_inputs_are_never_overwritten(run, photos, tmp_path, arguments):
     (tmp_path / "link").symlink_to(photos / "a")
-    with pytest.raises(SystemExit, match="is an input"):
+    with pytest.raises(SystemExit, match="an input"):
         run("detect", *arguments)
     assert (photos / "a/x.jpg").read_bytes() == JPEG
 
@@ -90,6 +93,37 @@ def test_labels_can_be_trained_on(run, photos, tmp_path, sample_detections, form
     (photo,) = read_dataset(tmp_path / out)
     assert overlaps([each.box for each in sample_detections], photo.boxes.tolist()).min() > 0.999
     assert photo.labels.tolist() == [each.label == "car" for each in sample_detections]
+
+
+@pytest.mark.parametrize("format", ["jsonl", "coco"])
+def test_run_with_no_result_keeps_the_earlier_output(run, tmp_path, format):
+    (tmp_path / "out").write_text("earlier")
+    with pytest.raises(SystemExit, match="1 of 1"):
+        run("detect", "typo.jpg", "--format", format, "--out", "out")
+    assert (tmp_path / "out").read_text() == "earlier"
+
+
+def test_other_labels_are_not_overwritten(run, tmp_path):
+    (tmp_path / "classes.txt").write_text("cat\ndog")
+    with pytest.raises(SystemExit, match="other classes"):
+        run("detect", SAMPLE, "--format", "yolo", "--out", ".")
+
+
+def test_cameras_video_with_odd_pixels_an_odd_title_and_a_glitch(run, tmp_path, capsys):
+    with av.open("clip.avi", "w", metadata_encoding="latin-1") as container:
+        container.metadata["title"] = "Straße"
+        stream = container.add_stream("mjpeg", 10, width=384, height=576, pix_fmt="yuvj420p")
+        stream.codec_context.sample_aspect_ratio = Fraction(2)
+        for _ in range(3):
+            container.mux(stream.encode(av.VideoFrame.from_image(street())))
+    data = (tmp_path / "clip.avi").read_bytes()
+    second = data.index(b"\xff\xd8\xff", data.index(b"\xff\xd8\xff") + 1)
+    (tmp_path / "clip.avi").write_bytes(data[:second] + bytes(999) + data[second + 999 :])
+    with pytest.raises(SystemExit):
+        run("detect", "clip.avi")
+    output = capsys.readouterr()
+    assert [json.loads(line)["image"]["width"] for line in output.out.splitlines()] == [768, 768]
+    assert "1 damaged frame" in output.err
 
 
 def test_video(run, tmp_path):

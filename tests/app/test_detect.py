@@ -2,6 +2,7 @@ import base64
 import io
 import json
 import random
+from urllib.parse import quote
 
 import numpy as np
 import pytest
@@ -49,6 +50,9 @@ UPLOADS = {
     "base64 in unescaped lines": {"content": f'{{"image": "{WRAPPED}"}}'},
     "URL-safe base64": {"json": {"image": base64.urlsafe_b64encode(JPEG).decode().rstrip("=")}},
     "data URI": {"json": {"image": f"data:image/png;base64,{TEXT}"}},
+    "escaped data URI": {"json": {"image": f"data:;base64,{quote(TEXT, '')}"}},
+    "bare base64": {"content": WRAPPED},
+    "base64 in a field": {"files": {"image": (None, TEXT)}},
     "JSON from PowerShell": {"content": json.dumps({"image": TEXT}).encode("utf-16")},
 }
 
@@ -68,6 +72,7 @@ def test_turned_photo_gives_the_same_boxes(client, orientation):
 def test_jpeg_cut_short_is_read_with_a_warning(client):
     reply = client.post("/detect", content=JPEG[: len(JPEG) * 3 // 4])
     assert "cut short" in reply.json()["warnings"][0]
+    assert "cut short" in client.post("/detect/image", content=JPEG[:-999]).headers["x-warning"]
     assert overlaps(PEOPLE[3:], corners(reply)).min() > 0.5
 
 
@@ -114,9 +119,11 @@ def test_refusal_names_its_cause(client, route, upload, status, cause):
     assert cause in reply.json()["detail"]
 
 
-def picture_from(client, style):
+def picture_from(client, style, most=100):
     data = oriented(street(), 6, quality=98, comment="secret", xmp=b"secret", icc_profile=b"secret")
-    reply = client.post("/detect/image", content=data, params={"style": style})
+    reply = client.post(
+        "/detect/image", content=data, params={"style": style, "max_detections": most}
+    )
     image = Image.open(io.BytesIO(reply.content))
     assert (reply.headers["content-type"], image.size) == ("image/jpeg", (768, 576))
     assert b"secret" not in reply.content
@@ -134,7 +141,7 @@ def test_boxes_are_drawn(client):
 
 
 def test_blur_hides_objects_and_nothing_else(client):
-    blurred, wall = picture_from(client, "blur"), (330, 30, 560, 80)
+    blurred, wall = picture_from(client, "blur", most=1), (330, 30, 560, 80)
     for person in PEOPLE[3:]:
         assert detail(blurred, person) < detail(street(), person) / 6
     assert detail(blurred, wall) > 0.8 * detail(street(), wall)

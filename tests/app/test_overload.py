@@ -1,4 +1,5 @@
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -87,6 +88,17 @@ def test_large_body_is_refused_before_it_ends(detector, headers, body):
         assert status_of(socket) == 413
 
 
+def test_slow_upload_is_read_to_its_end_before_a_refusal(detector):
+    def trickle():
+        for _ in range(15):
+            time.sleep(0.1)
+            yield bytes(100_000)
+
+    with in_thread(detector, api_key="key", upload_timeout=1) as client:
+        reply = client.post("/detect", content=trickle())
+    assert (reply.status_code, reply.headers.get("connection")) == (401, None)
+
+
 def test_refusals_state_their_limit(detector):
     with in_thread(detector, max_body_mb=1, max_megapixels=1) as client:
         for body, limit in [
@@ -111,18 +123,18 @@ def test_uploads_share_a_memory_budget(gated, gate):
 
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
-@pytest.mark.parametrize(
-    ("fault", "status", "ready"), [(OSError, 500, 200), (SystemExit, 503, 503)]
-)
-def test_readiness_tells_a_failed_frame_from_a_dead_worker(detector, fault, status, ready):
+@pytest.mark.parametrize(("broken", "status", "ready"), [(False, 500, 200), (True, 503, 503)])
+def test_readiness_tells_a_failed_frame_from_a_broken_model(detector, broken, status, ready):
     def engine(frames):
-        raise fault
+        if broken or frames[0].pixels.any():
+            raise RuntimeError
+        return detector.engine(frames)
 
     with in_thread(replace(detector, engine=engine)) as client:
         reply = client.post("/detect", content=JPEG, headers={"connection": "close"})
         assert (reply.status_code, list(reply.json())) == (status, ["detail"])
         assert client.get("/readyz").status_code == ready
-        assert client.get("/healthz").is_success
+        assert client.head("/healthz").is_success
 
 
 def test_waiting_frames_of_one_shape_are_a_batch_and_a_bad_one_fails_alone():
@@ -138,7 +150,7 @@ def test_waiting_frames_of_one_shape_are_a_batch_and_a_bad_one_fails_alone():
     gate.opened.set()
     assert [each.result() for each in (first, *others)] == [12, 6, 4, 3, 2]
     assert isinstance(bad.exception(), ZeroDivisionError)
-    assert gate.batches == [1, 3, 1, 1, 1, 1, 1]
+    assert gate.batches == [1, 3, 1, 1, 1, 1, 1, 1]
     worker.stop()
 
 

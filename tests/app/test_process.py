@@ -85,6 +85,7 @@ def test_large_input_under_a_memory_cap():
         replies = executor.map(lambda body: client.post("/detect", content=body), bodies)
         assert [each.status_code for each in replies] == [200] * 4 + [413] * 2
         assert client.post("/detect", content=b'{"image":' + b"[]," * 10**7).status_code == 413
+        assert client.post("/detect", content=b"data:," + b"%2B" * 10**7).status_code == 415
         assert client.post("/detect", content=JPEG).json()["detections"]
 
 

@@ -48,6 +48,12 @@ def test_every_orientation_comes_upright(format, orientation):
             id="16-bit big-endian TIFF",
         ),
         pytest.param(saved(Image.fromarray(np.float32(GREY) / 255), "TIFF"), GREY, 0, id="float"),
+        *(
+            pytest.param(saved(Image.fromarray(np.uint16(GREY) << n)), GREY, 1, id=f"{8 + n} in 16")
+            for n in (0, 2, 4, 6)
+        ),
+        pytest.param(saved(Image.fromarray(np.float32(GREY) / 250), "TIFF"), GREY, 4, id="over 1"),
+        pytest.param(saved(CLEAN, icc_profile=bytes(3_000_000)), CLEAN, 0, id="large profile"),
         pytest.param(saved(CLEAN, "JPEG", progressive=True), CLEAN, 8, id="progressive"),
         pytest.param(saved(CLEAN, "JPEG") + b"\0junk" * 99, CLEAN, 8, id="trailing bytes"),
         pytest.param(saved(CLEAN, "JPEG", exif=b"Exif\0\0junk"), CLEAN, 8, id="broken EXIF"),
@@ -78,6 +84,13 @@ def test_jpeg_without_an_end_marker_loses_nothing(progressive):
     assert difference(decode(data[:-2]), decode(data).image) == 0
 
 
+def test_progressive_jpeg_can_be_cut_anywhere_after_its_first_scan():
+    data = saved(CLEAN.resize((48, 36)), "JPEG", progressive=True)
+    second = data.index(b"\xff\xc4", data.index(b"\xff\xda"))
+    for end in range(second, len(data) - 2):
+        assert decode(data[:end]).warnings == (CUT_SHORT,)
+
+
 def test_jpeg_cut_short_keeps_its_top_and_says_so():
     picture, top = decode(JPEG[: len(JPEG) // 2]), (0, 0, 768, 128)
     assert picture.warnings == (CUT_SHORT,)
@@ -95,6 +108,7 @@ def test_jpeg_cut_short_keeps_its_top_and_says_so():
         (saved(CLEAN, "EPS"), NotAnImageError, "Send one of JPEG"),
         (JPEG[:60], DamagedImageError, "cut short"),
         (JPEG[: JPEG.index(b"\xff\xda") + 14], DamagedImageError, "before its first pixel"),
+        (JPEG[: JPEG.index(b"\xff\xda") + 14] + b"\xff\xd9", DamagedImageError, "first pixel"),
         (saved(CLEAN)[:2000], DamagedImageError, "cut short"),
         (blank_png(70_000, 1), LimitError, "65500 pixels a side"),
     ],

@@ -27,7 +27,7 @@ def test_boxes(device, reduction, layout):
         lambda x: oracle.roi_pool(x, boxes, (2, 3), 0.5, reduction),
         features,
     )
-    pooled = pooling.roi_pool(features.detach(), boxes[:2], 2, 0.5, reduction)
+    pooled = pooling.roi_pool(features, boxes[:2], 2, 0.5, reduction).relu_()
     assert pooled.is_contiguous(memory_format=layout)
 
 

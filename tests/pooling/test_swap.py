@@ -1,6 +1,7 @@
 import pytest
 import torch
 import torchvision
+from timm.layers.pool2d_same import MaxPool2dSame
 from torch import nn
 from torch.testing import assert_close
 
@@ -49,9 +50,17 @@ def test_roi_layers_and_shared_layers():
         assert torch.equal(layer(features), pooling.avg_pool2d(features, 2))
 
 
-@pytest.mark.parametrize("option", [{"dilation": 2}, {"return_indices": True}])
-def test_layer_without_a_match_changes_nothing(option):
-    model = nn.Sequential(nn.MaxPool2d(2), nn.MaxPool2d(2, **option))
+@pytest.mark.parametrize(
+    "layer",
+    [
+        nn.MaxPool2d(2, dilation=2),
+        nn.MaxPool2d(2, return_indices=True),
+        nn.AvgPool2d(2, divisor_override=1),
+        MaxPool2dSame(3, 2),
+    ],
+)
+def test_layer_without_a_match_changes_nothing(layer):
+    model = nn.Sequential(nn.MaxPool2d(2), layer)
     with pytest.raises(ValueError, match="cannot replace 1"):
         replace_pooling(model, "lp")
     assert type(model[0]) is nn.MaxPool2d

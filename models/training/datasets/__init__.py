@@ -39,9 +39,12 @@ def read_dataset(path: Path, images: Path | None = None, split: str = "train") -
         log.warning("Left out the boxes of other classes: %s", counts)
     if found.problems:
         shown = "".join(f"\n  {problem}" for problem in found.problems[:PROBLEMS_SHOWN])
+        if path.suffix.lower() == ".json" and not found.photos and "does not exist" in shown:
+            shown += "\nIf the photos are in another folder, give it with --images."
         raise DatasetError(f"{len(found.problems)} problem(s) in {path}:{shown}")
     if all(photo.ignored.all() for photo in found.photos):
         raise DatasetError(
             f"{path} has no person, pedestrian or car box in its {len(found.photos)} photos"
         )
+    log.info("Read %d photos, from %s on", len(found.photos), found.photos[0].path)
     return found.photos

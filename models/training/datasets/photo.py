@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.config import CLASSES
-from models.errors import InputError
-from models.images import open_image, upright_size
+from models.errors import DatasetError, InputError
+from models.images import Picture, open_image, read_picture, upright_size
 
 CLASS_OF = {name: i for i, name in enumerate(CLASSES)} | {"person": CLASSES.index("pedestrian")}
 
@@ -30,6 +30,12 @@ class Photo:
     boxes: NDArray[np.float64]
     labels: NDArray[np.int64]
     ignored: NDArray[np.bool_]
+
+    def read(self, long_side: int) -> Picture:
+        try:
+            return read_picture(self.path, long_side)
+        except InputError as error:
+            raise DatasetError(f"{self.path}: {error}") from error
 
 
 class Label(NamedTuple):

@@ -7,18 +7,18 @@ from models.errors import InputError
 from models.files import files_under
 from models.images import SUFFIXES
 from models.training.datasets.photo import Collector, Label
-
-# The lists in ImageSets/Main that serve each purpose, best first.
-SPLITS = {"train": ("train", "trainval"), "val": ("val", "test")}
+from models.training.datasets.splits import choose_part, split_folders
 
 
 def read(folder: Path, split: str, into: Collector) -> None:
-    files = files_under(folder, {".xml"})
-    lists = [folder / "ImageSets" / "Main" / f"{name}.txt" for name in SPLITS[split]]
-    if chosen := next(filter(Path.exists, lists), None):
-        with into.reading(chosen):
-            names = filter(None, map(str.strip, chosen.read_text("utf-8-sig").splitlines()))
-            files = [folder / "Annotations" / f"{name}.xml" for name in names]
+    files = [file for part in split_folders(folder, split) for file in files_under(part, {".xml"})]
+    lists = (each for each in files_under(folder, {".txt"}) if each.match("ImageSets/Main/*"))
+    if chosen := choose_part(lists, split):
+        files = []
+    for listing in chosen:
+        with into.reading(listing):
+            names = filter(None, map(str.strip, listing.read_text("utf-8-sig").splitlines()))
+            files += [listing.parents[2] / "Annotations" / f"{name}.xml" for name in names]
 
     photos: dict[str, list[Path]] = {}
     for path in files_under(folder, SUFFIXES):

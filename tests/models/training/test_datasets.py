@@ -93,6 +93,81 @@ def test_set_without_either_class_is_refused(tmp_path, format):
         read(tmp_path, format(OBJECTS[1:2]))
 
 
+BOX, NAMES = "0 0.5 0.5 0.2 0.2", "names: [car]\n"
+XML = voc(OBJECTS)["Annotations/día 1.xml"]
+
+
+def yolo_part(folder, name):
+    return {f"{folder}/{name}.jpg": PHOTO, f"{folder.replace('images', 'labels')}/{name}.txt": BOX}
+
+
+def voc_part(photos, annotations, name):
+    return {f"{photos}/{name}.jpg": PHOTO, f"{annotations}/{name}.xml": XML}
+
+
+def voc_lists(root):
+    parts = (voc_part(f"{root}/JPEGImages", f"{root}/Annotations", name) for name in "tvx")
+    lists = {"trainval": "t", "test": "v", "car_train": "x -1"}
+    listed = {f"{root}/ImageSets/Main/{name}.txt": text for name, text in lists.items()}
+    return listed | {name: each for part in parts for name, each in part.items()}
+
+
+LAYOUTS = {
+    "VOCdevkit": voc_lists("VOC2007"),
+    "VOC in folders": voc_part("train", "train", "t")
+    | voc_part("valid", "valid", "v")
+    | voc_part("test", "test", "x"),
+    "YOLO with years": {"data.yaml": NAMES, "args.yaml": "a: 1", "train_batch0.jpg": PHOTO}
+    | yolo_part("images/train2017", "t")
+    | yolo_part("images/val2017", "v"),
+    "YOLO from Roboflow": {"data.yaml": NAMES + "train: ../train/images\nval: ../valid/images"}
+    | yolo_part("train/images", "t")
+    | yolo_part("valid/images", "v"),
+    "YOLO from another machine": {
+        "own.yaml": NAMES + "path: /no/such\ntrain: [images/a]\nval: D:\\set\\images\\b"
+    }
+    | yolo_part("images/a", "t")
+    | yolo_part("images/b", "v")
+    | yolo_part("images/test", "x"),
+    "YOLO with lists": {
+        "data.yaml": NAMES + "train: a.txt\nval: b.txt",
+        "a.txt": "./images/t.jpg\n",
+        "b.txt": "images/v.jpg",
+    }
+    | yolo_part("images", "t")
+    | yolo_part("images", "v"),
+    "LabelImg": {"train/classes.txt": "car"} | yolo_part("train", "t") | yolo_part("val", "v"),
+}
+
+
+@pytest.mark.parametrize("files", LAYOUTS.values(), ids=LAYOUTS)
+def test_training_and_validation_parts_stay_apart(tmp_path, files):
+    assert [photo.path.stem for photo in read(tmp_path, files)] == ["t"]
+    assert [photo.path.stem for photo in read_dataset(tmp_path, split="val")] == ["v"]
+
+
+@pytest.mark.parametrize("format", [voc, yolo])
+def test_training_part_is_never_taken_for_validation(tmp_path, format):
+    read(tmp_path, format(OBJECTS))
+    with pytest.raises(DatasetError, match="no val part"):
+        read_dataset(tmp_path, split="val")
+
+
+def test_linked_folders_are_followed_once(tmp_path):
+    (tmp_path / "set").mkdir()
+    read(tmp_path / "store", voc(OBJECTS))
+    for name in ("Annotations", "JPEGImages"):
+        (tmp_path / "set" / name).symlink_to(tmp_path / "store" / name)
+    (tmp_path / "set" / "loop").symlink_to(tmp_path / "set")
+    assert len(read_dataset(tmp_path / "set")) == 1
+
+
+def test_label_without_a_photo_in_a_flat_folder_is_named(tmp_path):
+    files = {"classes.txt": "car", "notes.txt": "hello", "lost.txt": BOX} | yolo_part(".", "t")
+    with pytest.raises(DatasetError, match=r"(?s)1 problem.*lost.txt"):
+        read(tmp_path, files)
+
+
 def test_labels_made_on_a_sideways_photo_are_refused(tmp_path):
     with pytest.raises(DatasetError, match="is 100×200 once upright"):
         read(tmp_path, coco(OBJECTS) | {"día 1.JPG": oriented(Image.new("RGB", (100, 200)), 1)})

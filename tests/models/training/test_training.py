@@ -54,6 +54,8 @@ def test_interrupted_run_resumes_to_the_same_weights(options, monkeypatch, tmp_p
     assert Checkpoint.load(options.out).crops_seen == 8
     with pytest.raises(InputError, match="add --resume"):
         loop.train(options)
+    with pytest.raises(InputError, match="had --steps 4, --pooling unset"):
+        loop.train(replace(options, resume=True, steps=1, pooling="lp"))
     loop.train(replace(options, resume=True))
     assert_close(load_file(options.out), load_file(tmp_path / "whole.safetensors"), atol=0, rtol=0)
     with pytest.raises(InputError, match="nothing to resume"):
