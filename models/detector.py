@@ -86,10 +86,15 @@ class Detector:
 
     def search(self, picture: Picture, query: Query) -> list[Detection]:
         """Detect in a picture that is already decoded. For this project's own callers."""
-        views = plan_views(picture.size_wh, query.size, query.max_tiles if query.tile else 0)
+        views = self.views(picture, query)
         refined = [self.engine([_frame(picture, view, query)])[0].refined for view in views]
         min_score = self.threshold if query.min_score is None else query.min_score
         return [each for _, each in rank(views, refined, picture.size_wh, query, min_score)]
+
+    def views(self, picture: Picture, query: Query) -> list[View]:
+        """Plan what the network will look at. For this project's own callers."""
+        views = plan_views(picture.size_wh, query.size, query.max_tiles if query.tile else 0)
+        return [view.stretched() for view in views] if self.config.uses_detr else views
 
 
 def _frame(picture: Picture, view: View, query: Query) -> Frame:

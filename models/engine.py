@@ -71,7 +71,7 @@ class Engine:
     def __call__(self, frames: Sequence[Frame]) -> list[Found]:
         """Run frames of one padded shape as a batch. Results are fp32 and on the CPU."""
         pixels = torch.stack([frame.pixels for frame in frames]).to(self.device)
-        seen = self.network.look(pixels, [frame.size_wh for frame in frames])
+        seen = self.network.look(pixels)
         cells = self._cells(*pixels.shape[1:3])
         proposals = [
             seen.propose(i, cells, frame.size_wh, MOST_PROPOSALS)

@@ -1,6 +1,6 @@
 """What the network saw on its way to each detection."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from torch import Tensor
 
@@ -10,7 +10,6 @@ from models.engine import Frame
 from models.images import Picture
 from models.network.head import pooled_regions, strides_of
 from models.postprocess import rank
-from models.views import plan_views
 from pooling.geometry import snap
 
 
@@ -34,7 +33,7 @@ class Explanation:
 
 def explain(detector: Detector, picture: Picture, query: Query) -> Explanation:
     """Search the whole picture as `Detector.search` does, and keep the values on the way."""
-    views = plan_views(picture.size_wh, query.size)
+    views = detector.views(picture, replace(query, tile=False))
     if not views:
         return Explanation([], [])
     (view,) = views

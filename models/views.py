@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from models.config import PADDING
+from models.config import PADDING, STRIDES
 from models.images import Picture, fit
 
 # Every input shape costs the runtime a compilation, so sides are padded to these.
@@ -31,6 +31,12 @@ class View:
 
     window: tuple[float, float, float, float]
     size_wh: tuple[int, int]
+    padded: bool = True
+
+    def stretched(self) -> "View":
+        """Fill whole cells with no padding, which would throw DETR's boxes off by its width."""
+        width, height = (STRIDES[-1] * math.ceil(side / STRIDES[-1]) for side in self.size_wh)
+        return View(self.window, (width, height), padded=False)
 
     def render(self, picture: Picture) -> Tensor:
         """Return (H, W, 3) uint8 pixels, padded at the right and bottom."""
@@ -40,7 +46,7 @@ class View:
             box = np.minimum(box, image.size * 2)
             image = image.resize(self.size_wh, Image.Resampling.BILINEAR, tuple(box))
         width, height = (next(side for side in SIDES if side >= own) for own in self.size_wh)
-        if (width, height) != image.size:
+        if self.padded and (width, height) != image.size:
             padded = Image.new("RGB", (width, height), PADDING)
             padded.paste(image)
             image = padded

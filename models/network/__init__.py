@@ -1,6 +1,5 @@
 """The stages of the network: backbone, feature pyramid, proposer and SPP head."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -79,16 +78,12 @@ class Network(nn.Module):
         if config.uses_detr:
             self.ranges = nn.Buffer(torch.ones(RANGES))
 
-    def look(
-        self, pixels: Tensor, sizes_wh: Sequence[tuple[int, int]], detr: nn.Module | None = None
-    ) -> Seen:
-        """Run the convolutions on padded (N, H, W, 3) pixels, whose images have these sizes.
+    def look(self, pixels: Tensor, detr: nn.Module | None = None) -> Seen:
+        """Run the convolutions on (N, H, W, 3) pixels, which for DETR must hold no padding.
 
         Training passes `detr` each time, so that it is never copied, averaged or saved.
         """
         dense, *maps = (self.trunk if detr is None else OverDetr(detr, self.trunk))(pixels)
-        queries = []
-        if self.config.uses_detr:
-            outputs, padded_wh = maps.pop(), (pixels.shape[2], pixels.shape[1])
-            queries = [Queries.read(outputs[i], padded_wh, wh) for i, wh in enumerate(sizes_wh)]
+        size_wh = pixels.shape[2], pixels.shape[1]
+        queries = [Queries.read(q, size_wh) for q in maps.pop()] if self.config.uses_detr else []
         return Seen(dense, [each.permute(0, 3, 1, 2) for each in maps], queries)

@@ -18,6 +18,9 @@ CONTEXT = 1.2
 SCALES = tuple(1 / stride for stride in STRIDES)
 # An output of 1 moves a side by this share of the box.
 STEP = 0.1
+# Of several proposals that it moves to one object, the head cannot tell which started best. The
+# proposer's score can, so at inference the two scores are blended.
+TRUST = 0.5
 # DETR's boxes are tight already, so each counts as at most this long when it is moved.
 QUERY_REACH = 48
 # Four snapping errors, width, height, stride, whether the box has a score, and its logits.
@@ -55,6 +58,8 @@ class SppHead(nn.Module):
 
         outputs = self.layers(pooled, hints.to(pooled.dtype)).float()
         change, moves = torch.where(scored, *outputs.chunk(2, 1)).split([len(CLASSES), 4], 1)
+        if not self.training:
+            change = torch.where(scored, TRUST * change, change)
         return Proposals(boxes + STEP * moves * size.repeat(1, 2), prior + change)
 
 

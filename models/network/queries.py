@@ -27,16 +27,12 @@ class Queries(NamedTuple):
     states: Tensor
 
     @classmethod
-    def read(
-        cls, outputs: Tensor, padded_wh: tuple[int, int], size_wh: tuple[int, int]
-    ) -> "Queries":
+    def read(cls, outputs: Tensor, size_wh: tuple[int, int]) -> "Queries":
         """Take one image's (Q, classes + 4 + 256) outputs of `Detr`."""
         best, order = outputs[:, : len(CLASSES)].amax(1).sort(descending=True)
-        chances, boxes, states = outputs[order[best > LEAST_CHANCE]].split(
-            [len(CLASSES), 4, STATE], 1
-        )
-        boxes = box_convert(boxes, "cxcywh", "xyxy") * boxes.new_tensor(padded_wh * 2)
-        boxes = boxes.clamp(min=0).minimum(boxes.new_tensor(size_wh * 2))
+        likely = outputs[order[best > LEAST_CHANCE]]
+        chances, shares, states = likely.split([len(CLASSES), 4, STATE], 1)
+        boxes = box_convert(shares, "cxcywh", "xyxy").clamp(0, 1) * shares.new_tensor(size_wh * 2)
         return cls(boxes, SLOPE * chances.logit(1e-5) + OFFSET, states)
 
     def describe(self, boxes: Tensor) -> Tensor:

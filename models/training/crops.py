@@ -18,7 +18,7 @@ from models.training.distort import distort
 # Zoom is relative to the photo as it is served. Small crops are cheap, and every fourth batch has
 # crops that are large enough to hold a person who fills the frame.
 SMALL_ZOOM, MOSAIC_ZOOM, LARGE_ZOOM = (0.45, 1.3), (0.28, 0.7), (0.75, 1.25)
-SERVED_ZOOM = 0.65, 1.15
+SERVED_ZOOM = 0.8, 1.15
 LARGE_EVERY, LARGE_SIDE = 4, 1.6
 MOSAIC_SHARE = 0.3
 CENTRED_SHARE = 0.8
@@ -56,7 +56,7 @@ class Batch(NamedTuple):
 class Crops(Dataset[Batch]):
     """A batch for each key of step, shard and number of small crops.
 
-    Crops `as_served` keep near the usual zoom and make no mosaics: DETR cannot learn those.
+    Crops `as_served` keep near the usual zoom, with no mosaic or padding, as DETR needs.
     """
 
     def __init__(
@@ -126,6 +126,8 @@ class Crops(Dataset[Batch]):
         scale = math.exp(rng.uniform(*np.log(zoom))) * DEFAULT_SIZE / max(photo.size_wh)
         stretch = np.exp(rng.uniform(-0.1, 0.1) * np.array([1, -1]))
         whole = np.maximum(np.round(np.array(photo.size_wh) * scale * stretch), 1)
+        if self.as_served:
+            whole = np.ceil(whole * max(1, *(most_wh / whole)))
         boxes = photo.boxes * np.tile(whole / photo.size_wh, 2)
 
         size = np.minimum(whole, most_wh)

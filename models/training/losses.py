@@ -26,7 +26,7 @@ def compute_losses(network: Network, detr: nn.Module | None, batch: Batch) -> di
     side, device = pixels.shape[1], pixels.device
     autocast = torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bf16(device))
     with autocast:
-        seen = network.look(pixels, [(side, side)] * len(pixels), detr)
+        seen = network.look(pixels, detr)
     cells = cell_grid(side, side, device)
     predicted = decode(seen.dense, cells)
 

@@ -80,7 +80,7 @@ def parse(arguments: Sequence[str], program: str) -> TrainingOptions:
         help=f"the peak rate (default: {FRESH_RATE}, or {FINE_TUNING_RATE} with --from)",
     )
     add("--batch", type=int, help="crops a step (default: 16, or 8 for large)")
-    add("--crop", type=int, help="a crop's side in pixels (default: 320, or 448 for large)")
+    add("--crop", type=int, help="a crop's side in pixels (default: 320, or 416 for large)")
     add(
         "--pooling",
         choices=["max", "avg", "mixed", "lp", "stochastic"],
