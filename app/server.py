@@ -50,15 +50,21 @@ def load_detector(settings: Settings) -> Detector:
     return detector
 
 
+def _configure_pillow(settings: Settings) -> None:
+    # Our limit speaks first; Pillow's, at twice this, guards what is read with a header.
+    Image.MAX_IMAGE_PIXELS = settings.max_pixels
+    warnings.filterwarnings("ignore", module="PIL")
+    # glibc gives back only blocks over 32 MB. Smaller ones would stay with each decoding thread.
+    Image.core.set_block_size(64 * 2**20)
+
+
 def create_app(settings: Settings, detector: Detector | None = None) -> FastAPI:
     """Return the application. Without a detector, it loads the settings' own as it starts."""
     metrics = Metrics()
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Service]]:
-        # Our limit speaks first; Pillow's, at twice this, guards what is read with a header.
-        Image.MAX_IMAGE_PIXELS = settings.max_pixels
-        warnings.filterwarnings("ignore", module="PIL")
+        _configure_pillow(settings)
         with closing(Service(settings, detector or load_detector(settings), metrics)) as service:
             yield {"service": service}
 

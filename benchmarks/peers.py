@@ -41,7 +41,7 @@ def yolo26n(jpeg: bytes) -> Callable[[], object] | None:
         if isinstance(norm, torch.nn.BatchNorm2d):
             norm.bias.normal_(std=0.1)
     head = network.model[-1]
-    head.end2end = True
+    head.end2end, head.max_det = True, 64  # The tracing example has too few cells for 300.
     network = network.fuse(verbose=False)
     head.export, head.format, head.dynamic = True, "openvino", True
     compiled = CompiledForImages(_FromPixels(network), usable_cores(), gives_boxes=False)

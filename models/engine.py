@@ -16,12 +16,13 @@ from models.hardware import usable_cores
 from models.network import Network, OverDetr
 from models.network.detr import Detr
 from models.network.head import pooled_regions
-from models.network.proposer import Proposals, cell_grid
+from models.network.proposer import Proposals, Quota, cell_grid
 
 log = logging.getLogger(__name__)
 
 RUNTIMES = ("auto", "openvino", "torch")
-MOST_PROPOSALS = 100
+# A least logit of -3.5 would double the head's work for 0.1 AP.
+QUOTA = Quota(most=100, least_logit=-2.5)
 
 
 class Frame(NamedTuple):
@@ -74,7 +75,7 @@ class Engine:
         seen = self.network.look(pixels)
         cells = self._cells(*pixels.shape[1:3])
         proposals = [
-            seen.propose(i, cells, frame.size_wh, MOST_PROPOSALS)
+            seen.propose(i, cells, frame.size_wh, QUOTA)
             if frame.proposals is None
             else Proposals.unscored(frame.proposals.to(self.device))
             for i, frame in enumerate(frames)

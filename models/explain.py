@@ -9,7 +9,7 @@ from models.detector import Detector
 from models.engine import Frame
 from models.images import Picture
 from models.network.head import pooled_regions, strides_of
-from models.postprocess import rank
+from models.postprocess import as_score, rank
 from pooling.geometry import snap
 
 
@@ -44,7 +44,7 @@ def explain(detector: Detector, picture: Picture, query: Query) -> Explanation:
     cells = (snap(regions / strides) + regions.new_tensor([0, 0, 1, 1])) * strides
     covered = _boxes(view.to_picture(cells, clip=False))
     proposals = _boxes(view.to_picture(found.proposals.boxes))
-    priors = found.proposals.logits.amax(1).sigmoid().tolist()
+    priors = as_score(found.proposals.logits.amax(1).sigmoid().double()).tolist()
 
     min_score = detector.threshold if query.min_score is None else query.min_score
     steps = [

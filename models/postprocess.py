@@ -20,7 +20,7 @@ SAME = 0.7
 SOFTNESS = 0.4
 LEAST_QUALITY = 0.005
 # The head predicts a box's IoU. This line takes that logit to the logit of the box being right.
-SLOPE, OFFSET = 1.0, 0.0
+SLOPE, OFFSET = 1.6, 1.2
 
 
 def rank(
@@ -38,24 +38,28 @@ def rank(
     trusted = torch.cat([view.trusts(each.boxes, picture_wh) for view, each in pairs])
     trusted &= (boxes[:, 2:] - boxes[:, :2] > 0.2).all(1)  # Rounding must leave an area.
     qualities = torch.cat([each.logits for each in refined]).sigmoid().double()
+    # Merging only lowers a score, so a box that starts under `min_score` is merely a vote.
+    wanted = (as_score(qualities) >= min_score) & (qualities > LEAST_QUALITY) & trusted[:, None]
 
     found = []
-    for label, quality in zip(CLASSES, qualities.T, strict=True):
-        sources = ((quality > LEAST_QUALITY) & trusted).nonzero()[:, 0]
-        if label in query.labels and len(sources):
-            kept, scores, merged = _merge(boxes[sources], quality[sources])
-            rows = zip(sources[kept].tolist(), scores.tolist(), merged.tolist(), strict=True)
+    for label, quality, mask in zip(CLASSES, qualities.T * trusted, wanted.T, strict=True):
+        if label in query.labels and len(sources := mask.nonzero()[:, 0]):
+            kept = sources[nms(boxes[sources], quality[sources], SAME)]
+            scores, merged = _merge(boxes, quality, kept)
+            rows = zip(kept.tolist(), scores.tolist(), merged.tolist(), strict=True)
             found += [(i, Detection(label, s, Box(*box))) for i, s, box in rows if s >= min_score]
     return sorted(found, key=lambda each: -each[1].score)[: query.max_detections]
 
 
-def _merge(boxes: Tensor, quality: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Return the (D,) indices and scores, and the (D, 4) boxes, of one class's objects."""
-    kept = nms(boxes, quality, SAME)
+def _merge(boxes: Tensor, quality: Tensor, kept: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the (D,) scores and (D, 4) boxes of the `kept` ones, which come best first."""
     overlap = box_iou(boxes[kept], boxes)
     votes = (overlap >= SAME) * (overlap * quality).square()
     merged = votes @ boxes / votes.sum(1, keepdim=True)
-    crowding = box_iou(merged, merged).triu(1).amax(0)
+    crowding = overlap[:, kept].triu(1).amax(0)
     softened = quality[kept] * torch.exp(-crowding.square() / SOFTNESS)
-    scores = (SLOPE * softened.logit() + OFFSET).sigmoid()
-    return kept, scores.round(decimals=4), merged.round(decimals=1)
+    return as_score(softened), merged.round(decimals=1)
+
+
+def as_score(quality: Tensor) -> Tensor:
+    return (SLOPE * quality.logit() + OFFSET).sigmoid().round(decimals=4)

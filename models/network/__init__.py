@@ -9,7 +9,7 @@ from torchvision.ops import box_area
 from models.config import NetworkConfig
 from models.network.backbone import GivenMaps, MobileNet
 from models.network.head import SppHead
-from models.network.proposer import DenseProposer, Proposals, select
+from models.network.proposer import DenseProposer, Proposals, Quota, select
 from models.network.pyramid import FeaturePyramid
 from models.network.queries import Queries
 
@@ -57,12 +57,14 @@ class Seen(NamedTuple):
     maps: list[Tensor]
     queries: list[Queries]
 
-    def propose(self, image: int, cells: Tensor, size_wh: tuple[int, int], most: int) -> Proposals:
-        own = select(self.dense[image], cells, size_wh, most)
+    def propose(
+        self, image: int, cells: Tensor, size_wh: tuple[int, int], quota: Quota
+    ) -> Proposals:
+        own = select(self.dense[image], cells, size_wh, quota)
         if not self.queries:
             return own
-        boxes, logits, _ = (field[: int(QUERY_SHARE * most)] for field in self.queries[image])
-        small = (box_area(own.boxes) < SMALL_SIDE**2).nonzero()[: most - len(boxes), 0]
+        boxes, logits, _ = (field[: int(QUERY_SHARE * quota.most)] for field in self.queries[image])
+        small = (box_area(own.boxes) < SMALL_SIDE**2).nonzero()[: quota.most - len(boxes), 0]
         added = Proposals(own.boxes[small], own.logits[small])
         return Proposals.joined([Proposals(boxes, logits), added])
 

@@ -15,7 +15,13 @@ from models.network.pyramid import conv_norm
 
 CANDIDATES = 400
 OVERLAP = 0.7
-LEAST_LOGIT = -3.5
+
+
+class Quota(NamedTuple):
+    """How many proposals an image may have, and how unlikely the dense network's may be."""
+
+    most: int
+    least_logit: float
 
 
 class Proposals(NamedTuple):
@@ -71,12 +77,12 @@ def decode(dense: Tensor, cells: Tensor) -> Proposals:
     return Proposals(boxes, logits)
 
 
-def select(dense: Tensor, cells: Tensor, size_wh: tuple[int, int], most: int) -> Proposals:
+def select(dense: Tensor, cells: Tensor, size_wh: tuple[int, int], quota: Quota) -> Proposals:
     """Keep the best distinct boxes among one image's (A, classes + 4) outputs."""
     best, chosen = dense[:, : len(CLASSES)].amax(1).float().topk(min(CANDIDATES, len(dense)))
-    likely = best > LEAST_LOGIT
+    likely = best > quota.least_logit
     best, chosen = best[likely], chosen[likely]
     boxes, logits = decode(dense[chosen], cells[chosen])
     boxes = boxes.clamp(min=0).minimum(boxes.new_tensor(size_wh * 2))
-    kept = nms(boxes, best, OVERLAP)[:most]
+    kept = nms(boxes, best, OVERLAP)[: quota.most]
     return Proposals(boxes[kept], logits[kept])

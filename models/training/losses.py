@@ -11,12 +11,12 @@ from torchvision.ops import generalized_box_iou_loss
 
 from models.hardware import has_fast_bf16
 from models.network import Network
-from models.network.proposer import Proposals, cell_grid, decode
+from models.network.proposer import Proposals, Quota, cell_grid, decode
 from models.training.assign import Targets, assign_cells, assign_proposals
 from models.training.crops import Batch, Truth
 
 # The head sees this many boxes a crop. Those beyond the proposer's stand for a caller's boxes.
-PROPOSALS, MOST_SCORED = 40, 30
+PROPOSALS, SCORED = 40, Quota(most=30, least_logit=-3.5)
 UNSCORED_WEIGHT = 0.3
 BOX_WEIGHT = 2.0
 
@@ -34,7 +34,7 @@ def compute_losses(network: Network, detr: nn.Module | None, batch: Batch) -> di
         crops = [Proposals(*each) for each in zip(*predicted, strict=True)]
         targets = _join([assign_cells(p, cells, t) for p, t in zip(crops, truths, strict=True)])
         proposals = [
-            _fill(seen.propose(i, cells, (side, side), MOST_SCORED), truth, side, rng)
+            _fill(seen.propose(i, cells, (side, side), SCORED), truth, side, rng)
             for i, truth in enumerate(truths)
         ]
     losses = _proposer_losses(Proposals(*(field.flatten(0, 1) for field in predicted)), targets)

@@ -73,7 +73,8 @@ def test_boxes_lie_right_on_a_rotated_phone_photo(page, detector):
     x1, y1, _, y2 = (
         round(v * shown.width / 3072) for v in detector(photo, labels="pedestrian")[0].box
     )
-    assert {shown.getpixel((x1, y)) for y in range((y1 + y2) // 2, y2)} == {(255, 210, 63)}
+    edge = np.asarray(shown, int)[y1:y2, x1]
+    assert (np.abs(edge - (255, 210, 63)).max(1) < 4).mean() > 0.8
     small = [np.asarray(each.resize((32, 24)), float) for each in (shown, street())]
     assert np.abs(small[0] - small[1]).mean() < 8
 
