@@ -17,7 +17,7 @@ import torch
 from PIL import Image
 
 CPU = torch.device("cpu")
-ROUNDS = 3
+ROUNDS, TURN_SECONDS = 3, 0.3
 SAMPLE = Path(__file__).parents[1] / "app" / "static" / "street.jpg"
 
 
@@ -74,7 +74,7 @@ def race(contenders: dict[str, Callable[[], object]], device: torch.device) -> d
     times: dict[str, list[float]] = defaultdict(list)
     for _ in range(ROUNDS):
         for name, work in contenders.items():
-            times[name] += timed(work, device=device).milliseconds
+            times[name] += timed(work, TURN_SECONDS, device).milliseconds
     return {name: Timing(each) for name, each in times.items()}
 
 

@@ -3,7 +3,6 @@
 import math
 import sys
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,25 +10,14 @@ import torchvision
 from torch import Tensor
 
 import pooling
-from benchmarks.measure import Timing, describe_machine, peak_megabytes, print_table, timed
+from benchmarks.measure import describe_machine, peak_megabytes, print_table, race
 
 # Channels, height, width, boxes.
 SHAPES = ((512, 38, 63, 300), (512, 38, 63, 2000), (256, 50, 84, 1000))
 BINS, STRIDE, SIDES = 7, 16, (16, 400)
 HEADER = ("", "threads", "forward, ms", "speed-up", "with backward, ms", "speed-up", "peak MB")
 
-
-class Result(NamedTuple):
-    forward: Timing
-    both: Timing
-    megabytes: str
-
-    def cells(self, peer: "Result") -> list[object]:
-        forward, both = (
-            peer.forward.median / self.forward.median,
-            peer.both.median / self.both.median,
-        )
-        return [self.forward, f"{forward:.1f}×", self.both, f"{both:.1f}×", self.megabytes]
+Work = Callable[[], object]
 
 
 def random_boxes(count: int, height: int, width: int) -> Tensor:
@@ -39,48 +27,58 @@ def random_boxes(count: int, height: int, width: int) -> Tensor:
     return torch.cat([torch.zeros(count, 1), corners, corners + sides], 1)
 
 
-def measure(operator: Callable[..., Tensor], features: Tensor, boxes: Tensor) -> Result:
-    leaf, device = features.clone().requires_grad_(), features.device
-
+def passes(
+    operator: Callable[..., Tensor], features: Tensor, boxes: Tensor, threads: int
+) -> dict[str, Work]:
     def forward(input: Tensor = features) -> Tensor:
+        torch.set_num_threads(threads)
         return operator(input, boxes, BINS, 1 / STRIDE)
 
-    def both() -> None:
-        torch.autograd.grad(forward(leaf), leaf, grad)
-
-    grad = forward().normal_()
-    timings = timed(forward, device=device), timed(both, device=device)
-    return Result(*timings, " / ".join(f"{peak_megabytes(f, device):.0f}" for f in (forward, both)))
+    leaf, grad = features.clone().requires_grad_(), forward().normal_()
+    return {"forward": forward, "both": lambda: torch.autograd.grad(forward(leaf), leaf, grad)}
 
 
-def floor(values: int, device: torch.device) -> Timing:
-    """Time allocating an output as our kernel does, and writing a constant to it."""
-    if device.type == "cuda":
-        return timed(lambda: torch.ones(values, device=device), device=device)
-    return timed(lambda: torch.from_numpy(np.empty(values, np.float32)).fill_(1))
+def floor(values: int, device: torch.device, threads: int) -> dict[str, Work]:
+    """Merely allocate an output as our kernel does, and write a constant to it."""
 
-
-def compare(features: Tensor, boxes: Tensor) -> Iterator[list[object]]:
-    device, cores = features.device, torch.get_num_threads()
-    peer = measure(torchvision.ops.roi_pool, features, boxes)
-    yield ["torchvision", cores, *peer.cells(peer)]
-    layouts = {"channels-last": features.to(memory_format=torch.channels_last), "NCHW": features}
-    for threads in sorted({1, cores}) if device.type == "cpu" else [cores]:
+    def write() -> Tensor:
         torch.set_num_threads(threads)
+        if device.type == "cuda":
+            return torch.ones(values, device=device)
+        return torch.from_numpy(np.empty(values, np.float32)).fill_(1)
+
+    return {"forward": write}
+
+
+def compare(features: Tensor, boxes: Tensor, cores: int) -> Iterator[list[object]]:
+    device, peer = features.device, ("torchvision", cores)
+    layouts = {"channels-last": features.to(memory_format=torch.channels_last), "NCHW": features}
+    rows = {peer: passes(torchvision.ops.roi_pool, features, boxes, cores)}
+    for threads in sorted({1, cores}) if device.type == "cpu" else [cores]:
         for name, each in layouts.items():
-            yield [name, threads, *measure(pooling.roi_pool, each, boxes).cells(peer)]
-        least = floor(len(boxes) * features.shape[1] * BINS**2, device)
-        yield ["floor", threads, least, f"{peer.forward.median / least.median:.1f}×", "", "", ""]
+            rows[name, threads] = passes(pooling.roi_pool, each, boxes, threads)
+        rows["floor", threads] = floor(len(boxes) * features.shape[1] * BINS**2, device, threads)
+
+    timings = race({f"{row} {k}": work for row in rows for k, work in rows[row].items()}, device)
+    for row, works in rows.items():
+        cells: list[object] = []
+        for kind in works:
+            own, theirs = timings[f"{row} {kind}"], timings[f"{peer} {kind}"]
+            cells += [own, f"{theirs.median / own.median:.1f}×"]
+        peaks = " / ".join(f"{peak_megabytes(work, device):.0f}" for work in works.values())
+        yield [*row, *cells, *[""] * (4 - len(cells)), peaks]
 
 
 def main(device: torch.device) -> None:
     kernel = "triton" if device.type == "cuda" else "numba"
     print(describe_machine(device, ["torch", "torchvision", kernel]), end="\n\n")
     torch.manual_seed(0)
+    cores = torch.get_num_threads()
     for channels, height, width, count in SHAPES:
         print(f"{channels}×{height}×{width}, {count} boxes\n")
         features = torch.randn(1, channels, height, width, device=device)
-        print_table(HEADER, list(compare(features, random_boxes(count, height, width).to(device))))
+        boxes = random_boxes(count, height, width).to(device)
+        print_table(HEADER, list(compare(features, boxes, cores)))
 
 
 if __name__ == "__main__":

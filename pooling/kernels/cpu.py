@@ -14,8 +14,6 @@ from pooling.kernels.cpu_loops import Array
 
 # With fewer output values than this, a thread costs more to start than it saves.
 VALUES_PER_THREAD = 500_000
-# The floats in a cache line: threads that split channels split them here.
-LINE = 16
 
 
 def forward(
@@ -49,14 +47,10 @@ def backward(
     mean: bool,
 ) -> list[Tensor]:
     usable(rois, len(maps[0]))
-    arrays, channels = _cells(maps), grad.shape[1]
+    arrays, rows = _cells(maps), maps[0].shape[2]
     sums = tuple(np.zeros(each.shape, each.dtype) for each in arrays)
     arguments = arrays, _boxes(rois, choice, scales, grids), mean, _array(grad.mT), sums
-
-    def add(first: int, last: int) -> None:
-        cpu_loops.backward(first * LINE, min(last * LINE, channels), *arguments)
-
-    _share(add, -(-channels // LINE), grad.numel())
+    _share(lambda first, last: cpu_loops.backward(first, last, *arguments), rows, grad.numel())
     return [torch.from_numpy(each).to(grad.dtype).permute(0, 3, 1, 2) for each in sums]
 
 

@@ -1,7 +1,6 @@
 """Numba loops over channels-last maps. The channel loop is innermost, so it vectorises.
 
-Shapes: N images, H by W cells, C channels, K boxes, B bins in a box. A range of channels is
-unsigned, or Numba would test each index for a minus sign.
+Shapes: N images, H by W cells, C channels, K boxes, B bins in a box.
 """
 
 import math
@@ -10,14 +9,12 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from pooling.geometry import FARTHEST
 
 Array = NDArray[Any]
-
-# Up to this many cells, a vector pass over each beats a scalar scatter to the winners.
-MOST_SWEPT = 8
 
 
 def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -29,6 +26,17 @@ def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 _inlined = numba.njit(inline="always")
+
+
+@intrinsic
+def _prefer_wide_vectors(_: Any) -> tuple[Any, ...]:
+    """Let the calling function use AVX-512 where there is any, which LLVM avoids by default."""
+
+    def emit(context: Any, builder: Any, *_: Any) -> None:
+        # llvmlite's own `add` knows only the attributes that take no value.
+        set.add(builder.function.attributes, '"prefer-vector-width"="512"')
+
+    return numba.void(), emit
 
 
 @_inlined
@@ -80,33 +88,30 @@ def _four_cells(edges: Array, start: int, pitch: int) -> tuple[int, int, int, in
 
 
 @_inlined
-def _beats(value: np.float32, best: np.float32) -> np.bool_:
-    return (value > best) | (value != value)
-
-
-@_inlined
-def _larger(best: np.float32, value: np.float32) -> np.float32:
-    return value if _beats(value, best) else best
+def _largest(a: np.float32, b: np.float32, c: np.float32, d: np.float32) -> np.float32:
+    """The first of equals wins. Looking for NaN apart leaves one instruction for each choice."""
+    left, right = (b if b > a else a), (d if d > c else c)
+    best = right if right > left else left
+    return np.float32(np.nan) if ((a != a) | (b != b)) | ((c != c) | (d != d)) else best
 
 
 @_compiled
 def _max(image: Array, bins: Array, out: Array) -> None:
-    """Pool one (H, W, C) image into (B, C). Cells go four at a time: most bins take one pass."""
-    cells = image.reshape(-1, image.shape[2])
+    """Pool one (H, W, C) image into (B, C). Most bins take one pass of four cells."""
+    _prefer_wide_vectors()
+    cells, channels = image.reshape(-1, image.shape[2]), range(image.shape[2])
     for b in range(len(bins)):
         count = (bins[b, 1] - bins[b, 0]) * (bins[b, 3] - bins[b, 2])
         if count == 0:
             out[b] = 0
-        for start in range(0, count, 4):
-            i, j, k, m = _four_cells(bins[b], start, image.shape[1])
-            if start == 0:
-                for c in range(out.shape[1]):
-                    best = _larger(_larger(cells[i, c], cells[j, c]), cells[k, c])
-                    out[b, c] = _larger(best, cells[m, c])
-            else:
-                for c in range(out.shape[1]):
-                    best = _larger(_larger(out[b, c], cells[i, c]), cells[j, c])
-                    out[b, c] = _larger(_larger(best, cells[k, c]), cells[m, c])
+            continue
+        i, j, k, m = _four_cells(bins[b], 0, image.shape[1])
+        for c in channels:
+            out[b, c] = _largest(cells[i, c], cells[j, c], cells[k, c], cells[m, c])
+        for start in range(4, count, 3):
+            i, j, k, _ = _four_cells(bins[b], start, image.shape[1])
+            for c in channels:
+                out[b, c] = _largest(out[b, c], cells[i, c], cells[j, c], cells[k, c])
 
 
 @_compiled
@@ -157,57 +162,41 @@ def forward(
             _transpose(tile, out[k])
 
 
-@_inlined
-def _winner(best: np.float32, at: int, value: np.float32, cell: int) -> tuple[np.float32, np.int32]:
-    beats = _beats(value, best)
-    return (value if beats else best), (np.int32(cell) if beats else np.int32(at))
-
-
 @_compiled
-def _spread_max(image: Array, bins: Array, grad: Array, first: int, last: int, sums: Array) -> None:
+def _spread_max(image: Array, bins: Array, grad: Array, low: int, high: int, sums: Array) -> None:
     """Find each maximum again: that costs less than writing all of them down and reading them."""
-    pitch, channels = image.shape[1], range(np.uint64(first), np.uint64(last))
-    cells, totals = image.reshape(-1, image.shape[2]), sums.reshape(-1, image.shape[2])
-    peaks, winners = np.empty(last, image.dtype), np.empty(last, np.int32)
+    _prefer_wide_vectors()
+    channels, zero = range(image.shape[2]), image.dtype.type(0)
+    peak, owed = np.empty_like(grad[:1]), np.empty_like(grad[0])
     for b in range(len(bins)):
         top, bottom, left, right = bins[b, 0], bins[b, 1], bins[b, 2], bins[b, 3]
-        count = (bottom - top) * (right - left)
-        if count == 1:
-            for c in channels:
-                totals[top * pitch + left, c] += grad[b, c]
-        if count <= 1:
+        if max(top, low) >= min(bottom, high):
             continue
-        i, j, k, m = _four_cells(bins[b], 0, pitch)
+        if bottom - top == 1 and right - left == 1:
+            for c in channels:
+                sums[top, left, c] += grad[b, c]
+            continue
+        _max(image, bins[b : b + 1], peak)
         for c in channels:
-            best, at = _winner(cells[i, c], i, cells[j, c], j)
-            best, at = _winner(best, at, cells[k, c], k)
-            peaks[c], winners[c] = _winner(best, at, cells[m, c], m)
-        for start in range(4, count, 4):
-            i, j, k, m = _four_cells(bins[b], start, pitch)
-            for c in channels:
-                best, at = _winner(peaks[c], winners[c], cells[i, c], i)
-                best, at = _winner(best, at, cells[j, c], j)
-                best, at = _winner(best, at, cells[k, c], k)
-                peaks[c], winners[c] = _winner(best, at, cells[m, c], m)
-        if count > MOST_SWEPT:
-            for c in channels:
-                totals[np.uint32(winners[c]), c] += grad[b, c]
-            continue
-        for y in range(top, bottom):
-            for cell in range(y * pitch + left, y * pitch + right):
+            owed[c] = grad[b, c]
+        for y in range(top, min(bottom, high)):
+            for x in range(left, right):
                 for c in channels:
-                    share, won = grad[b, c], winners[c] == np.int32(cell)
-                    totals[cell, c] += share if won else image.dtype.type(0)
+                    value, share = image[y, x, c], owed[c]
+                    won = (value == peak[0, c]) | (value != value)
+                    owed[c] = zero if won else share
+                    if y >= low:
+                        sums[y, x, c] += share if won else zero
 
 
 @_compiled
-def _spread_mean(bins: Array, grad: Array, first: int, last: int, sums: Array) -> None:
+def _spread_mean(bins: Array, grad: Array, low: int, high: int, sums: Array) -> None:
     for b in range(len(bins)):
         top, bottom, left, right = bins[b, 0], bins[b, 1], bins[b, 2], bins[b, 3]
         share = sums.dtype.type(1 / max((bottom - top) * (right - left), 1))
-        for y in range(top, bottom):
+        for y in range(max(top, low), min(bottom, high)):
             for x in range(left, right):
-                for c in range(np.uint64(first), np.uint64(last)):
+                for c in range(sums.shape[2]):
                     sums[y, x, c] += share * grad[b, c]
 
 
@@ -221,16 +210,18 @@ def backward(
     grad: Array,
     sums: tuple[Array, ...],
 ) -> None:
-    """Add channels `first` to `last` of the (K, B, C) `grad` to the (N, H, W, C) `sums`.
+    """Add the (K, B, C) `grad` to a band of each of the (N, H, W, C) `sums`.
 
-    Threads own channels, not boxes, so they never collide and the sums have one order.
+    The band is rows `first` to `last` of the first map, and the same share of the others. Threads
+    own bands, not boxes, so they never collide and the sums have one order.
     """
     rois, choice, scales, grids = boxes
-    bins = np.empty((grad.shape[1], 4), np.int64)
+    bins, rows = np.empty((grad.shape[1], 4), np.int64), maps[0].shape[1]
     for k in range(len(rois)):
         image, totals = maps[choice[k]][int(rois[k, 0])], sums[choice[k]][int(rois[k, 0])]
         _locate(rois[k], scales[choice[k]], grids, image.shape[0], image.shape[1], bins)
+        low, high = first * len(image) // rows, last * len(image) // rows
         if mean:
-            _spread_mean(bins, grad[k], first, last, totals)
+            _spread_mean(bins, grad[k], low, high, totals)
         else:
-            _spread_max(image, bins, grad[k], first, last, totals)
+            _spread_max(image, bins, grad[k], low, high, totals)
