@@ -55,7 +55,7 @@ def _configure_pillow(settings: Settings) -> None:
     Image.MAX_IMAGE_PIXELS = settings.max_pixels
     warnings.filterwarnings("ignore", module="PIL")
     # glibc gives back only blocks over 32 MB. Smaller ones would stay with each decoding thread.
-    Image.core.set_block_size(64 * 2**20)
+    Image.core.set_block_size(64 * 2**20)  # type: ignore[attr-defined]
 
 
 def create_app(settings: Settings, detector: Detector | None = None) -> FastAPI:

@@ -16,11 +16,11 @@ from models.hardware import usable_cores
 FASTER_RCNN = {"small": "fasterrcnn_mobilenet_v3_large_fpn", "large": "fasterrcnn_resnet50_fpn"}
 
 
-def faster_rcnn(name: str) -> Callable[[], object]:
-    """Return the bare forward pass of one of torchvision's models."""
+def faster_rcnn(name: str, proposals: int = 1000) -> Callable[[], object]:
+    """Return the bare forward pass of a torchvision model. 1000 proposals is its default."""
     torch.manual_seed(0)
-    untrained = {"weights": None, "weights_backbone": None}
-    model = torchvision.models.get_model(name, min_size=480, max_size=640, **untrained).eval()
+    options = {"weights": None, "weights_backbone": None, "rpn_post_nms_top_n_test": proposals}
+    model = torchvision.models.get_model(name, min_size=480, max_size=640, **options).eval()
     images = [torch.rand(3, 480, 640)]
     return torch.inference_mode()(lambda: model(images))
 

@@ -73,6 +73,7 @@ def latency(server: Server, model: str) -> None:
         f"{model}, the whole request": lambda: server.detect(jpeg),
         f"{model}, 12 megapixels": lambda: server.detect(large_jpeg),
         f"{peer}, untrained, forward only": peers.faster_rcnn(peer),
+        "the same, held to 100 proposals": peers.faster_rcnn(peer, 100),
     }
     timings = race(contenders, CPU)
     ours = next(iter(timings.values())).median

@@ -56,8 +56,8 @@ class SppHead(nn.Module):
             hints = torch.cat([hints, near], 1)
             size = torch.where(near[:, :1].bool(), size.clamp(max=QUERY_REACH), size)
 
-        outputs = self.layers(pooled, hints.to(pooled.dtype)).float()
-        change, moves = torch.where(scored, *outputs.chunk(2, 1)).split([len(CLASSES), 4], 1)
+        nudge, shove = self.layers(pooled, hints.to(pooled.dtype)).float().chunk(2, 1)
+        change, moves = torch.where(scored, nudge, shove).split([len(CLASSES), 4], 1)
         if not self.training:
             change = torch.where(scored, TRUST * change, change)
         return Proposals(boxes + STEP * moves * size.repeat(1, 2), prior + change)
