@@ -64,11 +64,8 @@ def serving(model: str) -> Iterator[Server]:
 
 
 def latency(server: Server, model: str) -> None:
-    jpeg, large_jpeg, peer = (
-        sample_jpeg(640, 480),
-        sample_jpeg(4000, 3000),
-        peers.FASTER_RCNN[model],
-    )
+    jpeg, large_jpeg = sample_jpeg(640, 480), sample_jpeg(4000, 3000)
+    peer = peers.FASTER_RCNN[model]
     contenders: dict[str, Callable[[], object]] = {
         f"{model}, the whole request": lambda: server.detect(jpeg),
         f"{model}, 12 megapixels": lambda: server.detect(large_jpeg),

@@ -31,9 +31,9 @@ def has_fast_bf16(device: torch.device) -> bool:
 
 def usable_cores(cgroup: Path = CGROUP) -> int:
     """Return the cores this process may use. A container sees the host's, but has a quota."""
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
+    cores = os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        cores = len(os.sched_getaffinity(0))
     for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
         if (cgroup / names[0]).exists():
             quota, period = " ".join((cgroup / name).read_text() for name in names).split()

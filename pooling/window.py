@@ -91,9 +91,8 @@ class Windows(Grids):
     def _slide(self, axis: int) -> Tensor:
         places = torch.arange(self.count[axis], device=self.input.device)
         starts = places * self.stride[axis] - self.padding[axis]
-        return torch.stack([starts, starts + self.kernel[axis]]).clamp(
-            0, self.input.shape[2 + axis]
-        )
+        edges = torch.stack([starts, starts + self.kernel[axis]])
+        return edges.clamp(0, self.input.shape[2 + axis])
 
 
 def _check(kernel_size: Size2d, stride: Size2d | None, padding: Size2d) -> tuple[Pair, Pair, Pair]:

@@ -66,9 +66,7 @@ def train(options: TrainingOptions) -> None:
         _spend_budget(run, stream, options, state)
     run.save_checkpoint(options.out)
     state.unlink()
-    log.info(
-        "Wrote %s after %d steps, %d crops", options.out, run.progress.steps, run.progress.crops
-    )
+    log.info("Wrote %s after %d crops", options.out, run.progress.crops)
 
 
 def _starting_point(options: TrainingOptions) -> Checkpoint:
