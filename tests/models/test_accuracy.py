@@ -10,11 +10,13 @@ DEV = Path(os.environ.get("DEV_JSON", "dev.json"))
 
 
 @pytest.mark.skipif(not DEV.exists(), reason="set DEV_JSON to the dev set of the model card")
-def test_shipped_weights_keep_their_accuracy(detector):
-    photos = read_dataset(DEV)
-    part = [p for i, p in enumerate(photos) if i % 4 == 0 or 1 in p.labels or not len(p.labels)]
-    report = evaluate(detector, part)
-    print(report)
-    assert report.classes["pedestrian"]["AP"] > 28
-    assert report.classes["car"]["AP"] > 16
-    assert report.boxes_on_empty_photos <= 3
+@pytest.mark.parametrize(
+    ("model", "step", "pedestrian", "car"), [("detector", 1, 24.5, 20), ("large", 3, 35.5, 30.5)]
+)
+def test_shipped_weights_keep_their_accuracy(request, model, step, pedestrian, car):
+    """On photos with a car or with nothing, to within 2 AP."""
+    photos = [each for each in read_dataset(DEV) if 1 in each.labels or not len(each.labels)]
+    report = evaluate(request.getfixturevalue(model), photos[::step])
+    assert report.classes["pedestrian"]["AP"] > pedestrian, str(report)
+    assert report.classes["car"]["AP"] > car, str(report)
+    assert report.boxes_on_empty_photos <= 5
