@@ -1,5 +1,6 @@
 """The CPU backend: tensors in, Numba loops on PyTorch's share of threads, tensors out."""
 
+import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
@@ -14,6 +15,7 @@ from pooling.kernels.cpu_loops import Array
 
 # With fewer output values than this, a thread costs more to start than it saves.
 VALUES_PER_THREAD = 500_000
+CACHE_LINE = 64
 
 
 def forward(
@@ -27,9 +29,8 @@ def forward(
 ) -> Tensor:
     usable(rois, len(maps[0]))
     arrays, bins, channels = _cells(maps), count_bins(grids), maps[0].shape[1]
-    # NumPy asks for huge pages, which spares a large output most of its page faults.
     tile = (bins, channels) if channels_last else (channels, bins)
-    out = np.empty((len(rois), *tile), arrays[0].dtype)
+    out = _aligned(np.empty, (len(rois), *tile), arrays[0])
     arguments = arrays, _boxes(rois, choice, scales, grids), mean, channels_last, out
     _share(lambda first, last: cpu_loops.forward(first, last, *arguments), len(rois), out.size)
     pooled = torch.from_numpy(out).to(maps[0].dtype)
@@ -48,10 +49,18 @@ def backward(
 ) -> list[Tensor]:
     usable(rois, len(maps[0]))
     arrays, rows = _cells(maps), maps[0].shape[2]
-    sums = tuple(np.zeros(each.shape, each.dtype) for each in arrays)
+    sums = tuple(_aligned(np.zeros, each.shape, each) for each in arrays)
     arguments = arrays, _boxes(rois, choice, scales, grids), mean, _array(grad.mT), sums
     _share(lambda first, last: cpu_loops.backward(first, last, *arguments), rows, grad.numel())
     return [torch.from_numpy(each).to(grad.dtype).permute(0, 3, 1, 2) for each in sums]
+
+
+def _aligned(allocate: Callable[..., Array], shape: tuple[int, ...], like: Array) -> Array:
+    """Allocate with NumPy, whose huge pages spare most page faults, from a cache line's start."""
+    size = math.prod(shape)
+    spare = allocate(size + CACHE_LINE, like.dtype)
+    start = -spare.ctypes.data % CACHE_LINE // like.itemsize
+    return spare[start : start + size].reshape(shape)
 
 
 def _cells(maps: list[Tensor]) -> tuple[Array, ...]:

@@ -167,7 +167,10 @@ def _spread_max(image: Array, bins: Array, grad: Array, low: int, high: int, sum
     """Find each maximum again: that costs less than writing all of them down and reading them."""
     _prefer_wide_vectors()
     channels, zero = range(image.shape[2]), image.dtype.type(0)
-    peak, owed = np.empty_like(grad[:1]), np.empty_like(grad[0])
+    spare = np.empty(2 * len(channels) + 16, image.dtype)
+    start = np.int64(64 - spare.ctypes.data % 64) % 64 // spare.itemsize  # A cache line's start.
+    scratch = spare[start : start + 2 * len(channels)].reshape(2, -1)
+    peak, owed = scratch[:1], scratch[1]
     for b in range(len(bins)):
         top, bottom, left, right = bins[b, 0], bins[b, 1], bins[b, 2], bins[b, 3]
         if max(top, low) >= min(bottom, high):
