@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -32,11 +32,13 @@ class View:
     window: tuple[float, float, float, float]
     size_wh: tuple[int, int]
     padded: bool = True
+    # A box shorter than this, in the picture's pixels, is left to the finest tiles.
+    shortest: float = 0
 
     def stretched(self) -> "View":
         """Fill whole cells with no padding, which would throw DETR's boxes off by its width."""
         width, height = (STRIDES[-1] * math.ceil(side / STRIDES[-1]) for side in self.size_wh)
-        return View(self.window, (width, height), padded=False)
+        return replace(self, size_wh=(width, height), padded=False)
 
     def render(self, picture: Picture) -> Tensor:
         """Return (H, W, 3) uint8 pixels, padded at the right and bottom."""
@@ -65,13 +67,15 @@ class View:
 
     def trusts(self, boxes: Tensor, picture_wh: tuple[int, int]) -> Tensor:
         """Tell which of this view's (K, 4) boxes hold whole objects that are its to report."""
+        placed = self.to_picture(boxes)
+        long = (placed[:, 2:] - placed[:, :2]).amax(1) >= self.shortest
         if self.is_whole(picture_wh):
-            return torch.ones(len(boxes), dtype=torch.bool)
+            return long
         side = max(self.size_wh)
         cut = (torch.tensor(self.window) - torch.tensor([0, 0, *picture_wh])).abs() > 0.5
         gaps = torch.cat([boxes[:, :2], torch.tensor(self.size_wh) - boxes[:, 2:]], 1)
         short = (boxes[:, 2:] - boxes[:, :2]).amax(1) < LONGEST * side
-        return short & ~(cut & (gaps < EDGE * side)).any(1)
+        return long & short & ~(cut & (gaps < EDGE * side)).any(1)
 
     def _clip(self, boxes: Tensor) -> Tensor:
         return boxes.clamp(min=0).minimum(torch.tensor(self.size_wh * 2))
@@ -88,7 +92,11 @@ def plan_views(picture_wh: tuple[int, int], size: int, max_tiles: int = 0) -> li
     finest = min(max(picture_wh), size * max_tiles)
     while len(tiles := _layers(picture_wh, size, finest)) > max_tiles:
         finest = int(finest * 0.9)
-    return [v for v in views + tiles if min(*v.size_wh, *picture_wh) >= LEAST_SIDE]
+    # What fits the finest tiles' shared strip is whole in one of them, and a blur to other views.
+    shortest = (OVERLAP - 3 * EDGE) * size * max(picture_wh) / finest if tiles else 0
+    sharpest = tiles[: len(tiles) - len(_layers(picture_wh, size, finest // 2))]
+    views = [v if v in sharpest else replace(v, shortest=shortest) for v in views + tiles]
+    return [v for v in views if min(*v.size_wh, *picture_wh) >= LEAST_SIDE]
 
 
 def _layers(picture_wh: tuple[int, int], size: int, long_side: int) -> list[View]:
