@@ -88,18 +88,20 @@ class View:
 
 def plan_views(picture_wh: tuple[int, int], size: int, max_tiles: int = 0) -> list[View]:
     """Return the whole view, then the finest layers of tiles that number at most `max_tiles`."""
-    views = [View((0, 0, *picture_wh), fit(picture_wh, size))]
+    whole = View((0, 0, *picture_wh), fit(picture_wh, size))
     finest = min(max(picture_wh), size * max_tiles)
-    while len(tiles := _layers(picture_wh, size, finest)) > max_tiles:
+    while sum(map(len, layers := _layers(picture_wh, size, finest))) > max_tiles:
         finest = int(finest * 0.9)
-    # What fits the finest tiles' shared strip is whole in one of them, and a blur to other views.
-    shortest = (OVERLAP - 3 * EDGE) * size * max(picture_wh) / finest if tiles else 0
-    sharpest = tiles[: len(tiles) - len(_layers(picture_wh, size, finest // 2))]
-    views = [v if v in sharpest else replace(v, shortest=shortest) for v in views + tiles]
+    views = [whole]
+    if layers:
+        # What fits the finest tiles' shared strip is whole in one of them, and a blur elsewhere.
+        shortest = (OVERLAP - 3 * EDGE) * size * max(picture_wh) / finest
+        coarser = [replace(v, shortest=shortest) for v in itertools.chain([whole], *layers[1:])]
+        views = [coarser[0], *layers[0], *coarser[1:]]
     return [v for v in views if min(*v.size_wh, *picture_wh) >= LEAST_SIDE]
 
 
-def _layers(picture_wh: tuple[int, int], size: int, long_side: int) -> list[View]:
+def _layers(picture_wh: tuple[int, int], size: int, long_side: int) -> list[list[View]]:
     if long_side < LEAST_GAIN * size:
         return []
     zoomed = fit(picture_wh, long_side)
@@ -109,7 +111,7 @@ def _layers(picture_wh: tuple[int, int], size: int, long_side: int) -> list[View
         View((x * across, y * down, (x + width) * across, (y + height) * down), (width, height))
         for y, x in itertools.product(_starts(zoomed[1], height), _starts(zoomed[0], width))
     ]
-    return tiles + _layers(picture_wh, size, long_side // 2)
+    return [tiles, *_layers(picture_wh, size, long_side // 2)]
 
 
 def _starts(length: int, tile: int) -> list[int]:
