@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 # A model compiled for one shape is a tenth faster, but holds 50 MB of its own. These heights and
 # widths get one: 4:3, 16:9 and a camera recorder's square crop. All others share a model.
 COMMON_SHAPES = ((480, 640), (384, 640), (320, 320))
-# The kernels that a model for any shape may keep; the default of 5,000 grows for hours.
+# The kernels that a model for any shape may keep, which bounds its memory.
 KERNELS_KEPT = 2000
 
 
