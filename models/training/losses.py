@@ -10,7 +10,8 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from torchvision.ops import generalized_box_iou_loss
 
 from models.hardware import has_fast_bf16
-from models.network import Network
+from models.network import Network, Seen
+from models.network.head import SppHead
 from models.network.proposer import Proposals, Quota, cell_grid, decode
 from models.training.assign import Targets, assign_cells, assign_proposals
 from models.training.crops import Batch, Truth
@@ -22,32 +23,46 @@ BOX_WEIGHT = 2.0
 
 
 def compute_losses(network: Network, detr: nn.Module | None, batch: Batch) -> dict[str, Tensor]:
-    pixels, truths, rng = batch.pixels, batch.truths, np.random.default_rng(batch.seed)
-    side, device = pixels.shape[1], pixels.device
-    autocast = torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bf16(device))
-    with autocast:
-        seen = network.look(pixels, detr)
+    side, device = batch.pixels.shape[1], batch.pixels.device
+    with _autocast(device):
+        seen = network.look(batch.pixels, detr)
     cells = cell_grid(side, side, device)
     predicted = decode(seen.dense, cells)
-
     with torch.no_grad():
-        crops = [Proposals(*each) for each in zip(*predicted, strict=True)]
-        targets = _join([assign_cells(p, cells, t) for p, t in zip(crops, truths, strict=True)])
-        proposals = [
-            _fill(seen.propose(i, cells, (side, side), SCORED), truth, side, rng)
-            for i, truth in enumerate(truths)
-        ]
+        crops = zip(*predicted, batch.truths, strict=True)
+        targets = _join([assign_cells(Proposals(*each), cells, truth) for *each, truth in crops])
     losses = _proposer_losses(Proposals(*(field.flatten(0, 1) for field in predicted)), targets)
+    return losses | head_losses(network.head, seen, draw_proposals(seen, batch), batch.truths)
 
-    with autocast:
-        refined = network.head(seen.maps, proposals, seen.queries)
+
+@torch.no_grad()
+def draw_proposals(seen: Seen, batch: Batch) -> list[Proposals]:
+    side, rng = batch.pixels.shape[1], np.random.default_rng(batch.seed)
+    cells = cell_grid(side, side, batch.pixels.device)
+    return [
+        _fill(seen.propose(i, cells, (side, side), SCORED), truth, side, rng)
+        for i, truth in enumerate(batch.truths)
+    ]
+
+
+def head_losses(
+    head: SppHead, seen: Seen, proposals: Sequence[Proposals], truths: Sequence[Truth]
+) -> dict[str, Tensor]:
+    """Plain cross-entropy, so that the scores which leave the model are calibrated, and GIoU."""
+    with _autocast(seen.dense.device):
+        refined = head(seen.maps, proposals, seen.queries)
     with torch.no_grad():
-        crops = [
-            Proposals(*each) for each in zip(*(f.split(PROPOSALS) for f in refined), strict=True)
-        ]
+        crops = map(Proposals, *(field.split(PROPOSALS) for field in refined))
         targets = _join(list(map(assign_proposals, proposals, crops, truths)))
     unscored = torch.cat([each.logits[:, 0] for each in proposals]).isnan()
-    return losses | _head_losses(refined, targets, torch.where(unscored, UNSCORED_WEIGHT, 1))
+    emphasis = torch.where(unscored, UNSCORED_WEIGHT, 1)
+    weight = targets.weight * emphasis
+    total = weight.sum().clamp(min=4)
+    entropy = _cross_entropy(refined, targets) * targets.counted * emphasis[:, None]
+    return {
+        "score": 0.5 * entropy.sum() / total,
+        "box": _box_loss(refined, targets.boxes, weight) / total,
+    }
 
 
 def _proposer_losses(predicted: Proposals, targets: Targets) -> dict[str, Tensor]:
@@ -60,15 +75,8 @@ def _proposer_losses(predicted: Proposals, targets: Targets) -> dict[str, Tensor
     }
 
 
-def _head_losses(refined: Proposals, targets: Targets, emphasis: Tensor) -> dict[str, Tensor]:
-    """Plain cross-entropy, so that the scores which leave the model are calibrated, and GIoU."""
-    weight = targets.weight * emphasis
-    total = weight.sum().clamp(min=4)
-    entropy = _cross_entropy(refined, targets) * targets.counted * emphasis[:, None]
-    return {
-        "score": 0.5 * entropy.sum() / total,
-        "box": _box_loss(refined, targets.boxes, weight) / total,
-    }
+def _autocast(device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bf16(device))
 
 
 def _cross_entropy(predicted: Proposals, targets: Targets) -> Tensor:
