@@ -67,9 +67,12 @@ class View:
 
     def trusts(self, boxes: Tensor, picture_wh: tuple[int, int]) -> Tensor:
         """Tell which of this view's (K, 4) boxes hold whole objects that are its to report."""
+        whole = self.is_whole(picture_wh)
+        if whole and not self.shortest:
+            return torch.ones(len(boxes), dtype=torch.bool)
         placed = self.to_picture(boxes)
         long = (placed[:, 2:] - placed[:, :2]).amax(1) >= self.shortest
-        if self.is_whole(picture_wh):
+        if whole:
             return long
         side = max(self.size_wh)
         cut = (torch.tensor(self.window) - torch.tensor([0, 0, *picture_wh])).abs() > 0.5
