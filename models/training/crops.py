@@ -1,6 +1,7 @@
 """Batches of augmented square crops, each a pure function of the seed and the step."""
 
 import math
+import mmap
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -18,9 +19,11 @@ from models.training.distort import distort
 # Zoom is relative to the photo as it is served. Small crops are cheap, and every fourth batch has
 # crops that are large enough to hold a person who fills the frame.
 SMALL_ZOOM, MOSAIC_ZOOM, LARGE_ZOOM = (0.45, 1.3), (0.28, 0.7), (0.75, 1.25)
-SERVED_ZOOM = 0.8, 1.15
+# DETR is good at large objects already, so the layers beside it get more of the small ones.
+SERVED_ZOOM, SERVED_MOSAIC_ZOOM, SERVED_MOSAIC_SHARE = (0.8, 1.15), (0.35, 0.9), 0.6
 LARGE_EVERY, LARGE_SIDE = 4, 1.6
 MOSAIC_SHARE = 0.3
+HARD_FOR_DETR = 96
 CENTRED_SHARE = 0.8
 CAR_WEIGHT = 2.0
 # A box with less than this share left in the crop is neither an object nor background.
@@ -43,6 +46,7 @@ class Truth(NamedTuple):
 
 
 Crop = tuple[Image.Image, Truth]
+Zoom = tuple[float, float]
 
 
 class Batch(NamedTuple):
@@ -52,11 +56,14 @@ class Batch(NamedTuple):
     truths: list[Truth]
     seed: int
 
+    def to(self, device: torch.device) -> "Batch":
+        return Batch(self.pixels.to(device), [each.to(device) for each in self.truths], self.seed)
+
 
 class Crops(Dataset[Batch]):
     """A batch for each key of step, shard and number of small crops.
 
-    Crops `as_served` keep near the usual zoom, with no mosaic or padding, as DETR needs.
+    Crops `as_served` have no padding, as DETR needs, and keep nearer the usual zoom.
     """
 
     def __init__(
@@ -70,38 +77,38 @@ class Crops(Dataset[Batch]):
         self.photos, self.side, self.seed, self.as_served = photos, side, seed, as_served
         self._cache: dict[int, Image.Image] = {}
         self.room = cache_bytes
-        # Cars are the rarer class, and a busy photo holds more than one crop can show.
-        car = CLASSES.index("car")
-        odds = [
-            (1 + len(p.labels)) ** 0.35 * (CAR_WEIGHT if car in p.labels else 1) for p in photos
-        ]
+        odds = [_interest(photo, as_served) for photo in photos]
         self._odds = np.cumsum(odds) / sum(odds)
 
     def __getitem__(self, key: tuple[int, int, int]) -> Batch:
         step, shard, count = key
         rng = np.random.default_rng([*self.seed, step, shard])
         if self.as_served:
-            crops = [self._single(rng, self.side, SERVED_ZOOM) for _ in range(count)]
+            mix = SERVED_ZOOM, SERVED_MOSAIC_ZOOM, SERVED_MOSAIC_SHARE
+            crops = [self._single_or_mosaic(rng, *mix) for _ in range(count)]
         elif step % LARGE_EVERY == LARGE_EVERY - 1:
             side = 32 * round(self.side * LARGE_SIDE / 32)
             count = max(2, round(count / LARGE_SIDE**2))
             crops = [self._single(rng, side, LARGE_ZOOM) for _ in range(count)]
         else:
-            crops = [self._small(rng) for _ in range(count)]
+            mix = SMALL_ZOOM, MOSAIC_ZOOM, MOSAIC_SHARE
+            crops = [self._single_or_mosaic(rng, *mix) for _ in range(count)]
         pixels = np.stack([np.asarray(picture) for picture, _ in crops])
         return Batch(
             torch.from_numpy(pixels), [truth for _, truth in crops], int(rng.integers(2**31))
         )
 
-    def _small(self, rng: Generator) -> Crop:
+    def _single_or_mosaic(
+        self, rng: Generator, zoom: Zoom, mosaic_zoom: Zoom, share: float
+    ) -> Crop:
         side = self.side
-        if rng.random() >= MOSAIC_SHARE:
-            return self._single(rng, side, SMALL_ZOOM)
+        if rng.random() >= share:
+            return self._single(rng, side, zoom)
         x, y = (int(side * cut) for cut in rng.uniform(0.35, 0.65, 2))
         panes = [(0, 0, x, y), (x, 0, side, y), (0, y, x, side), (x, y, side, side)]
-        return self._compose(rng, side, panes, MOSAIC_ZOOM)
+        return self._compose(rng, side, panes, mosaic_zoom)
 
-    def _single(self, rng: Generator, side: int, zoom: tuple[float, float]) -> Crop:
+    def _single(self, rng: Generator, side: int, zoom: Zoom) -> Crop:
         return self._compose(rng, side, [(0, 0, side, side)], zoom)
 
     def _compose(
@@ -109,7 +116,7 @@ class Crops(Dataset[Batch]):
         rng: Generator,
         side: int,
         panes: Sequence[tuple[int, int, int, int]],
-        zoom: tuple[float, float],
+        zoom: Zoom,
     ) -> Crop:
         canvas = Image.new("RGB", (side, side), PADDING)
         truths = []
@@ -119,7 +126,7 @@ class Crops(Dataset[Batch]):
             truths.append(truth._replace(boxes=truth.boxes + torch.tensor([left, top] * 2)))
         return canvas, Truth(*(torch.cat(field) for field in zip(*truths, strict=True)))
 
-    def _cut(self, rng: Generator, most_wh: tuple[int, int], zoom: tuple[float, float]) -> Crop:
+    def _cut(self, rng: Generator, most_wh: tuple[int, int], zoom: Zoom) -> Crop:
         """Cut a window from a random photo at a random zoom, usually around one of its objects."""
         index = int(np.searchsorted(self._odds[:-1], rng.random()))
         photo, source = self.photos[index], self._open(index)
@@ -140,6 +147,7 @@ class Crops(Dataset[Batch]):
         window = np.minimum(window, source.size * 2)
         width, height = (int(length) for length in size)
         picture = source.resize((width, height), Image.Resampling.BILINEAR, tuple(window))
+        picture = picture.convert("RGB")
 
         boxes -= np.tile(corner, 2)
         if rng.random() < 0.5:
@@ -153,8 +161,25 @@ class Crops(Dataset[Batch]):
         picture = self.photos[index].read(round(DEFAULT_SIZE * SMALL_ZOOM[1])).image
         self.room -= 4 * picture.width * picture.height
         if self.room > 0:
-            self._cache[index] = picture
+            self._cache[index] = _off_heap(picture)
         return picture
+
+
+def _interest(photo: Photo, beside_detr: bool) -> float:
+    """Cars are the rarer class, and a busy photo holds more than one crop can show."""
+    rarity = CAR_WEIGHT if CLASSES.index("car") in photo.labels else 1
+    if not beside_detr:
+        return rarity * math.pow(1 + len(photo.labels), 0.35)
+    sides = np.sqrt((photo.boxes[:, 2:] - photo.boxes[:, :2]).prod(1))
+    small = sides * DEFAULT_SIZE / max(photo.size_wh) < HARD_FOR_DETR
+    return rarity * math.pow(1 + small.sum(), 0.7)
+
+
+def _off_heap(picture: Image.Image) -> Image.Image:
+    """Copy a picture to pages of its own. Kept among activations, it would fragment the heap."""
+    pages = mmap.mmap(-1, 4 * picture.width * picture.height, access=mmap.ACCESS_COPY)
+    pages.write(picture.tobytes("raw", "RGBX"))
+    return Image.frombuffer("RGBX", picture.size, pages, "raw", "RGBX", 0, 1)  # type: ignore[arg-type]
 
 
 def _visible(boxes: Tensor, photo: Photo, size_wh: tuple[int, int]) -> Truth:
