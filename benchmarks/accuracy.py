@@ -29,8 +29,8 @@ FRAME_WH, CELL_WH, FRAMES = (3840, 2160), (640, 540), 8
 def detr_alone(photos: Sequence[Photo]) -> None:
     """Score all of DETR's queries, unpadded and without NMS as it is meant to run, in int8."""
     detr = Detr()
-    mark_for_int8(detr, Checkpoint.load("large").network.ranges)
-    compiled, results = CompiledForImages(detr, usable_cores(), gives_boxes=True), []
+    mark_for_int8(detr, Checkpoint.load("large").ranges)
+    compiled, results = CompiledForImages(detr, usable_cores()), []
     for photo in photos:
         size = fit(photo.size_wh, DEFAULT_SIZE)
         image = read_picture(photo.path).image.resize(size, Image.Resampling.BILINEAR)

@@ -44,7 +44,7 @@ def yolo26n(jpeg: bytes) -> Callable[[], object] | None:
     head.end2end, head.max_det = True, 64  # The tracing example has too few cells for 300.
     network = network.fuse(verbose=False)
     head.export, head.format, head.dynamic = True, "openvino", True
-    compiled = CompiledForImages(_FromPixels(network), usable_cores(), gives_boxes=False)
+    compiled = CompiledForImages(_FromPixels(network), usable_cores())
 
     def detect() -> object:
         pixels = torch.from_numpy(np.array(Image.open(io.BytesIO(jpeg))))

@@ -50,9 +50,9 @@ class Detector:
             detr: for `large`, a folder with DETR's files; by default they come from the hub.
         """
         checkpoint = Checkpoint.load(model)
-        network, folder = checkpoint.network, Path(detr) if detr else None
-        engine = Engine(network, choose_device(device), runtime, threads, folder)
-        about = Path(model).stem, checkpoint.threshold, network.config
+        folder = Path(detr) if detr else None
+        engine = Engine(checkpoint, choose_device(device), runtime, threads, folder)
+        about = Path(model).stem, checkpoint.threshold, checkpoint.network.config
         return cls(*about, engine, engine.device, engine.runtime)
 
     def __call__(

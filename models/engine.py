@@ -11,9 +11,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from models.checkpoint import Checkpoint
 from models.errors import InputError
 from models.hardware import usable_cores
-from models.network import Network, OverDetr
+from models.network import OverDetr
 from models.network.detr import Detr
 from models.network.head import pooled_regions
 from models.network.proposer import Proposals, Quota, cell_grid
@@ -43,11 +44,11 @@ class Found(NamedTuple):
 
 
 class Engine:
-    """Runs a network, which it takes over, in the fastest way that the device has."""
+    """Runs a checkpoint's network, which it takes over, in the fastest way that the device has."""
 
     def __init__(
         self,
-        network: Network,
+        checkpoint: Checkpoint,
         device: torch.device,
         runtime: str = "auto",
         threads: int = 0,
@@ -57,13 +58,15 @@ class Engine:
             raise InputError(f"unknown runtime {runtime!r}; choose from {', '.join(RUNTIMES)}")
         if runtime == "openvino" and device.type != "cpu":
             raise InputError(f"the openvino runtime needs the cpu device, not {device}")
-        self.network, self.device = network.eval().requires_grad_(False), device
+        network = checkpoint.network.eval().requires_grad_(False)
+        self.network, self.device = network, device
         tuned = None if runtime == "torch" else find_openvino(device, runtime == "openvino")
         self.runtime = "openvino" if tuned else "torch"
-        if network.config.uses_detr:
-            network.trunk = OverDetr(Detr(detr), network.trunk)
+        frozen = Detr(detr) if network.config.uses_detr else None
         if tuned:
-            tuned.accelerate(network, threads or usable_cores())
+            tuned.accelerate(network, frozen, checkpoint.ranges, threads or usable_cores())
+        elif frozen:
+            network.trunk = OverDetr(frozen, network.trunk)
         dtype = torch.half if device.type == "cuda" else torch.float
         network.to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._cells = functools.lru_cache(32)(functools.partial(cell_grid, device=device))

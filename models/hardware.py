@@ -29,6 +29,10 @@ def has_fast_bf16(device: torch.device) -> bool:
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
+def has_fast_int8() -> bool:
+    return torch.cpu._is_vnni_supported()
+
+
 def usable_cores(cgroup: Path = CGROUP) -> int:
     """Return the cores this process may use. A container sees the host's, but has a quota."""
     cores = os.cpu_count() or 1

@@ -1,6 +1,6 @@
 """The tuned CPU path: OpenVINO runs the trunk and the head's layers, around our RoI kernel.
 
-It picks bf16 where the CPU has it, except for a model that computes boxes, as DETR does.
+Layers with recorded ranges run in int8. A model with none runs in bf16 where the CPU has it.
 """
 
 import functools
@@ -12,7 +12,7 @@ import threading
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -20,7 +20,8 @@ from torch import Tensor, nn
 from models.files import replacing
 from models.network import Network, OverDetr
 from models.network.detr import Detr
-from models.quantize import mark_for_int8
+from models.quantize import Ranges, mark_for_int8
+from models.quantize.layers import RoundedWeights
 
 # OpenVINO reports usage over the network as it is imported, unless that package is missing.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
@@ -35,24 +36,24 @@ COMMON_SHAPES = ((480, 640), (384, 640), (320, 320))
 KERNELS_KEPT = 2000
 
 
-def accelerate(network: Network, threads: int) -> None:
+def accelerate(network: Network, detr: Detr | None, ranges: Ranges, threads: int) -> None:
     """Replace the network's two dense parts by compiled ones."""
-    config, head = network.config, network.head
-    if isinstance(network.trunk, OverDetr):
-        mark_for_int8(cast(Detr, network.trunk.detr), network.ranges)
-    network.trunk = CompiledForImages(network.trunk, threads, gives_boxes=config.uses_detr)
-    rows = [torch.zeros(2, config.pooled_width), torch.zeros(2, head.hints)]
+    mark_for_int8(network, ranges)
+    if detr:
+        mark_for_int8(detr, ranges)
+        network.trunk = OverDetr(detr, network.trunk)
+    network.trunk = CompiledForImages(network.trunk, threads)
+    head = network.head
+    rows = [torch.zeros(2, network.config.pooled_width), torch.zeros(2, head.hints)]
     head.layers = CompiledLayers(head.layers, rows, threads)
 
 
 class CompiledForImages(nn.Module):
     """A module of (N, H, W, 3) pixels, run image by image: a CPU gains nothing from a batch."""
 
-    def __init__(self, module: nn.Module, threads: int, gives_boxes: bool) -> None:
+    def __init__(self, module: nn.Module, threads: int) -> None:
         super().__init__()
-        self._core, self._lock = _core(threads), threading.Lock()
-        if gives_boxes:
-            self._core.set_property("CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+        self._core, self._lock = _core(module, threads), threading.Lock()
         pixels = torch.zeros(1, 64, 64, 3, dtype=torch.uint8)
         self._model = _convert(self._core, module, [pixels], [[1, -1, -1, 3]])
         self._request = functools.cache(self._compile)
@@ -78,7 +79,7 @@ class CompiledLayers(nn.Module):
 
     def __init__(self, module: nn.Module, examples: Sequence[Tensor], threads: int) -> None:
         super().__init__()
-        core, self._lock = _core(threads), threading.Lock()
+        core, self._lock = _core(module, threads), threading.Lock()
         model = _convert(core, module, examples, [[-1, each.shape[1]] for each in examples])
         self._request = core.compile_model(model, "CPU").create_infer_request()
 
@@ -87,11 +88,14 @@ class CompiledLayers(nn.Module):
             return _infer(self._request, *inputs)[0]
 
 
-def _core(threads: int) -> Any:
+def _core(module: nn.Module, threads: int) -> Any:
     core = ov.Core()
     budget = {"INFERENCE_NUM_THREADS": threads, "CPU_RUNTIME_CACHE_CAPACITY": KERNELS_KEPT}
     latency = {"PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False}
     core.set_property("CPU", budget | latency)
+    # Beside int8, bf16 would add its error to a few cheap layers, and to DETR's boxes.
+    if any(isinstance(each, RoundedWeights) for each in module.modules()):
+        core.set_property("CPU", {"INFERENCE_PRECISION_HINT": "f32"})
     return core
 
 
@@ -124,7 +128,10 @@ def _convert(
 def _fingerprint(module: nn.Module) -> str:
     digest = hashlib.sha256(f"{ov.__version__} {module}".encode())
     here = Path(__file__).parent
-    for source in [Path(__file__), here / "quantize.py", *sorted(here.glob("network/*.py"))]:
+    for source in [
+        Path(__file__),
+        *sorted([*here.glob("network/*.py"), *here.glob("quantize/*.py")]),
+    ]:
         digest.update(source.read_bytes())
     for weight in module.state_dict().values():
         digest.update(weight.numpy().tobytes())

@@ -1,7 +1,9 @@
 import pytest
 
 from models import Detector, InputError
+from models.images import read_picture
 from models.network.detr import download
+from models.views import plan_views
 from tests.pictures import SAMPLE
 
 
@@ -29,6 +31,11 @@ def detr_folder():
 @pytest.fixture(scope="session")
 def large(detr_folder):
     return Detector.load("large", device="cpu")
+
+
+@pytest.fixture(scope="session")
+def sample_pixels():
+    return plan_views((768, 576), 320)[0].render(read_picture(SAMPLE))
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import torch
 from torch import Tensor, nn
 from torchvision.ops import box_area
 
@@ -13,8 +12,6 @@ from models.network.proposer import DenseProposer, Proposals, Quota, select
 from models.network.pyramid import FeaturePyramid
 from models.network.queries import Queries
 
-# The ReLUs of a ResNet-50.
-RANGES = 49
 # Beside DETR, the dense network only adds boxes with a mean side under this, where DETR is weak.
 SMALL_SIDE = 64
 QUERY_SHARE = 0.7
@@ -77,8 +74,6 @@ class Network(nn.Module):
         self.config = config
         self.trunk: nn.Module = Trunk(config, pretrained)
         self.head = SppHead(config)
-        if config.uses_detr:
-            self.ranges = nn.Buffer(torch.ones(RANGES))
 
     def look(self, pixels: Tensor, detr: nn.Module | None = None) -> Seen:
         """Run the convolutions on (N, H, W, 3) pixels, which for DETR must hold no padding.

@@ -5,11 +5,13 @@ Shapes: N images, Q = 100 queries. No checkpoint holds these weights.
 
 import logging
 from importlib.util import find_spec
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_weights
 
 from models.config import DETR
 from models.errors import CheckpointError
@@ -34,6 +36,7 @@ class Detr(nn.Module):
             raise CheckpointError("this model needs the transformers package; use --model small")
         self.normalise = Normalise()
         self.stock: Any = _load(folder or download())
+        _fold_norms(self.resnet)
         self.eval().requires_grad_(False)
 
     @property
@@ -64,6 +67,19 @@ class Detr(nn.Module):
         maps = fine.permute(0, 2, 3, 1), middle.permute(0, 2, 3, 1)
         encoded = memory.reshape(cells.shape[0], cells.shape[2], cells.shape[3], -1)
         return torch.cat([chances, boxes, state.float()], 2), *maps, encoded
+
+
+def _fold_norms(module: nn.Module) -> None:
+    """In a ResNet a norm follows each convolution. Frozen, it can be part of it."""
+    children = list(module.named_children())
+    for (_, conv), (name, _) in pairwise(children):
+        if isinstance(conv, nn.Conv2d):
+            norm = getattr(module, name)
+            about = norm.running_mean, norm.running_var, 1e-5, norm.weight, norm.bias
+            conv.weight, conv.bias = fuse_conv_bn_weights(conv.weight, None, *about)
+            setattr(module, name, nn.Identity())
+    for _, child in children:
+        _fold_norms(child)
 
 
 def download() -> Path:

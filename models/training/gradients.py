@@ -45,9 +45,8 @@ def gradient_stream(
     keys = ((step, 0, batch) for step in itertools.count(first))
     workers = usable_cores() - 1
     crops.room //= max(workers, 1)
-    for pixels, truths, seed in DataLoader(crops, None, sampler=keys, num_workers=workers):
-        moved = Batch(pixels.to(device), [each.to(device) for each in truths], seed)
-        yield _differentiate(network, detr, moved)
+    for loaded in DataLoader(crops, None, sampler=keys, num_workers=workers):
+        yield _differentiate(network, detr, loaded.to(device))
 
 
 def _sharded(

@@ -19,7 +19,8 @@ from models.errors import InputError
 from models.hardware import choose_device, usable_cores
 from models.network import Network
 from models.network.detr import Detr
-from models.quantize import mark_for_int8, measure_ranges
+from models.quantize import mark_for_int8
+from models.training.calibrate import calibrate, calibrate_detr, of_detr
 from models.training.crops import Crops
 from models.training.datasets import read_dataset
 from models.training.gradients import Gradients, gradient_stream, trainable
@@ -34,7 +35,6 @@ GREATEST_NORM = 10.0
 SAVE_SECONDS = 120
 # Crops in a step, and their side.
 MOBILENET_CROPS, DETR_CROPS = (16, 320), (8, 416)
-CALIBRATION_CROPS = 32
 
 
 def train(options: TrainingOptions) -> None:
@@ -54,7 +54,7 @@ def train(options: TrainingOptions) -> None:
     # With the crops already seen in the seed, a later stage does not repeat an earlier one.
     seed = options.seed, start.crops_seen
     crops = Crops(photos, options.crop or side, seed, int(options.cache_gb * 2**30), large)
-    detr = _frozen_part(start.network, crops, options, device) if large else None
+    detr = _frozen_part(start, crops, options, device) if large else None
     run = Run(start, options, device)
     if options.resume:
         run.restore(state)
@@ -64,7 +64,7 @@ def train(options: TrainingOptions) -> None:
     stream = gradient_stream(run.network, detr, crops, options.batch or batch, run.progress.steps)
     with closing(stream):
         _spend_budget(run, stream, options, state)
-    run.save_checkpoint(options.out)
+    run.save_checkpoint(options.out, calibrate(run.average, detr, crops))
     state.unlink()
     log.info("Wrote %s after %d crops", options.out, run.progress.crops)
 
@@ -84,19 +84,19 @@ def _starting_point(options: TrainingOptions) -> Checkpoint:
     if config.levels != old.levels:
         kept = {name: each for name, each in kept.items() if not name.startswith("head.")}
     network.load_state_dict(kept, strict=False)
-    return replace(start, network=network)
+    return replace(start, network=network, ranges=of_detr(start.ranges))
 
 
 def _frozen_part(
-    network: Network, crops: Crops, options: TrainingOptions, device: torch.device
+    start: Checkpoint, crops: Crops, options: TrainingOptions, device: torch.device
 ) -> nn.Module:
     """Return DETR as it will serve. A new network first records the ranges that int8 needs."""
     detr = Detr(options.detr)
     if not options.start:
-        network.ranges.copy_(measure_ranges(detr, crops[0, 0, CALIBRATION_CROPS].pixels))
+        start.ranges.update(calibrate_detr(detr, crops))
     if tuned := find_openvino(device):
-        mark_for_int8(detr, network.ranges)
-        return cast(nn.Module, tuned.CompiledForImages(detr, usable_cores(), gives_boxes=True))
+        mark_for_int8(detr, start.ranges)
+        return cast(nn.Module, tuned.CompiledForImages(detr, usable_cores()))
     return detr.to(device)
 
 
@@ -147,4 +147,4 @@ def _spent(progress: Progress, options: TrainingOptions) -> float:
 def _save(run: Run, out: Path, state: Path) -> None:
     run.save(state)
     if run.progress.steps:
-        run.save_checkpoint(out)
+        run.save_checkpoint(out, ranges={})

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from models.checkpoint import Checkpoint
 from models.errors import CheckpointError
 from models.files import replacing
+from models.quantize import Ranges
 from models.training.optimizer import make_optimizers
 from models.training.options import TrainingOptions
 
@@ -43,9 +44,9 @@ class Run:
             if mean.is_floating_point():
                 mean.lerp_(now, 1 - decay)
 
-    def save_checkpoint(self, path: Path) -> None:
-        crops = self.start.crops_seen + self.progress.crops
-        replace(self.start, network=self.average, crops_seen=crops).save(path)
+    def save_checkpoint(self, path: Path, ranges: Ranges) -> None:
+        crops, ranges = self.start.crops_seen + self.progress.crops, self.start.ranges | ranges
+        replace(self.start, network=self.average, crops_seen=crops, ranges=ranges).save(path)
 
     def save(self, path: Path) -> None:
         tensors = self._networks().state_dict()

@@ -1,14 +1,9 @@
 import pytest
-import torch
 from PIL import Image
 from torch.testing import assert_close
 
 from models import Detector, InputError
-from models.checkpoint import Checkpoint
-from models.images import read_picture
 from models.network.detr import Detr
-from models.quantize import measure_ranges
-from models.views import plan_views
 from tests.pictures import CAR, PEOPLE, SAMPLE, overlaps
 
 
@@ -43,13 +38,14 @@ def test_head_tightens_loose_boxes_and_rejects_background(large):
     assert (overlaps(PEOPLE[3:], found) > overlaps(PEOPLE[3:], loose) + 0.05).all()
 
 
-def test_detr_gives_what_transformers_gives_and_fits_the_shipped_ranges(detr_folder):
-    detr, pixels = Detr(detr_folder), plan_views((768, 576), 320)[0].render(read_picture(SAMPLE))
-    queries, stock = detr(pixels[None])[0], detr.stock(detr.normalise(pixels[None]))
-    assert_close(queries[..., :2], stock.logits.softmax(2)[..., [1, 3]], atol=1e-4, rtol=0)
-    assert_close(queries[..., 2:6], stock.pred_boxes, atol=1e-4, rtol=0)
-    shares = measure_ranges(detr, [pixels]) / Checkpoint.load("large").network.ranges
-    assert torch.all((shares > 0.4) & (shares < 2))
+def test_detr_gives_what_transformers_gives(detr_folder, sample_pixels):
+    from transformers import DetrForObjectDetection
+
+    detr, pixels = Detr(detr_folder), sample_pixels[None]
+    stock = DetrForObjectDetection.from_pretrained(detr_folder)(detr.normalise(pixels))
+    queries = detr(pixels)[0]
+    assert_close(queries[..., :2], stock.logits.softmax(2)[..., [1, 3]], atol=1e-3, rtol=0)
+    assert_close(queries[..., 2:6], stock.pred_boxes, atol=1e-3, rtol=0)
 
 
 def test_without_a_network_the_error_names_the_way_out(monkeypatch, tmp_path):

@@ -27,8 +27,8 @@ def options(shapes, tmp_path):
     return TrainingOptions(shapes, out, start=start, steps=4, batch=4, crop=96, device="cpu")
 
 
-def mean_ap50(model, data):
-    report = evaluate(Detector.load(model, device="cpu", runtime="torch"), read_dataset(data))
+def mean_ap50(model, data, runtime="torch"):
+    report = evaluate(Detector.load(model, device="cpu", runtime=runtime), read_dataset(data))
     return sum(figures["AP50"] for figures in report.classes.values()) / 2
 
 
@@ -36,6 +36,8 @@ def test_tiny_model_learns_generated_shapes(options):
     loop.train(replace(options, steps=150, batch=8, rate=0.01, device="auto"))
     assert mean_ap50(options.start, options.data) < 5
     assert mean_ap50(options.out, options.data) > 70
+    assert "trunk.pyramid.lateral.0" in Checkpoint.load(options.out).ranges
+    assert mean_ap50(options.out, options.data, "auto") > 70
 
 
 def test_interrupted_run_resumes_to_the_same_weights(options, monkeypatch, tmp_path):
@@ -86,9 +88,21 @@ def test_bad_option_is_named(bad):
         parse(["data.json", bad], "train")
 
 
-def test_boxes_follow_their_objects_into_the_crops(shapes, monkeypatch):
+def test_cached_photos_give_the_same_crops(shapes):
+    cached, uncached = (Crops(read_dataset(shapes), 96, [0], room) for room in (2**30, 0))
+    for _ in range(2):
+        assert torch.equal(cached[0, 0, 8].pixels, uncached[0, 0, 8].pixels)
+
+
+def test_crops_for_detr_have_no_padding(shapes, monkeypatch):
+    monkeypatch.setattr("models.training.crops.distort", lambda each, _: each.point(lambda _: 0))
+    assert not Crops(read_dataset(shapes), 416, [0], 2**30, as_served=True)[0, 0, 24].pixels.any()
+
+
+@pytest.mark.parametrize("as_served", [False, True])
+def test_boxes_follow_their_objects_into_the_crops(shapes, monkeypatch, as_served):
     monkeypatch.setattr("models.training.crops.distort", lambda picture, _: picture)
-    crops, checked = Crops(read_dataset(shapes), 96, [0], 2**30), 0
+    crops, checked = Crops(read_dataset(shapes), 96, [0], 2**30, as_served), 0
     for step in range(8):
         batch = crops[step, 0, 8]
         for pixels, truth in zip(batch.pixels, batch.truths, strict=True):
@@ -99,9 +113,10 @@ def test_boxes_follow_their_objects_into_the_crops(shapes, monkeypatch):
     assert checked > 50
 
 
-def test_fine_tuning_large_keeps_its_ranges_and_stores_no_detr(options, detr_folder):
+def test_fine_tuning_large_keeps_detrs_ranges_and_stores_no_detr(options, detr_folder):
     loop.train(replace(options, start="large", detr=detr_folder, steps=2))
     before, after = load_file(PRESETS["large"]), load_file(options.out)
     assert before.keys() == after.keys()
-    assert torch.equal(before["ranges"], after["ranges"])
+    for name in (name for name in before if name.startswith("range.")):
+        assert torch.equal(before[name], after[name]) == name.startswith("range.stock."), name
     assert not torch.equal(*(each["head.layers.predict.weight"] for each in (before, after)))
