@@ -21,8 +21,9 @@ STEP = 0.1
 # Of several proposals that it moves to one object, the head cannot tell which started best. The
 # proposer's score can, so at inference the two scores are blended.
 TRUST = 0.5
-# DETR's boxes are tight already, so each counts as at most this long when it is moved.
-QUERY_REACH = 48
+# DETR's boxes are tight already, so each counts as at most this long when it is moved. The
+# head's full move would loosen more of them than it tightens, so at inference it is damped further.
+QUERY_REACH, TRUSTED_REACH = 48, 16
 # Four snapping errors, width, height, stride, whether the box has a score, and its logits.
 HINTS = 8 + len(CLASSES)
 
@@ -54,7 +55,8 @@ class SppHead(nn.Module):
         if queries:
             near = torch.cat([q.describe(p.boxes) for q, p in zip(queries, proposals, strict=True)])
             hints = torch.cat([hints, near], 1)
-            size = torch.where(near[:, :1].bool(), size.clamp(max=QUERY_REACH), size)
+            reach = QUERY_REACH if self.training else TRUSTED_REACH
+            size = torch.where(near[:, :1].bool(), size.clamp(max=reach), size)
 
         nudge, shove = self.layers(pooled, hints.to(pooled.dtype)).float().chunk(2, 1)
         change, moves = torch.where(scored, nudge, shove).split([len(CLASSES), 4], 1)
