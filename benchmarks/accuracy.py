@@ -1,6 +1,7 @@
-"""`python -m benchmarks.accuracy DEV_JSON`: what tiling adds, and DETR's own accuracy."""
+"""`python -m benchmarks.accuracy DEV_JSON`: what int8 costs, what tiling adds, and DETR alone."""
 
 import argparse
+import itertools
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ from torchvision.ops import box_convert
 
 from benchmarks.measure import print_table
 from models import Box, Detection, Detector
-from models.checkpoint import Checkpoint
+from models.checkpoint import PRESETS, Checkpoint
 from models.config import CLASSES, DEFAULT_SIZE, PADDING
 from models.hardware import usable_cores
 from models.images import fit, read_picture
@@ -24,6 +25,14 @@ from models.training.evaluation import evaluate
 from models.training.metrics import coco_scores
 
 FRAME_WH, CELL_WH, FRAMES = (3840, 2160), (640, 540), 8
+
+
+def runtimes(photos: Sequence[Photo]) -> None:
+    rows = []
+    for model, runtime in itertools.product(PRESETS, ("openvino", "torch")):
+        report = evaluate(Detector.load(model, device="cpu", runtime=runtime), photos)
+        rows.append([model, runtime, *(f"{each['AP']:.1f}" for each in report.classes.values())])
+    print_table(["AP", "runtime", *CLASSES], rows)
 
 
 def detr_alone(photos: Sequence[Photo]) -> None:
@@ -79,3 +88,4 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     tiling(labelled)
     detr_alone(labelled)
+    runtimes(labelled)

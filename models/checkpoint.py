@@ -47,6 +47,8 @@ class Checkpoint:
                 _name_resnet_ranges(weights)
             names = [name for name in weights if name.startswith(RANGE)]
             ranges = {name.removeprefix(RANGE): weights.pop(name).float() for name in names}
+            if not all(each.ndim == 2 == len(each) and each.numel() for each in ranges.values()):
+                raise ValueError("a range has the wrong shape")
             config = about["config"] | {"levels": tuple(about["config"]["levels"])}
             network = Network(NetworkConfig(**config))
             network.load_state_dict(weights)

@@ -1,6 +1,6 @@
 """int8: which layers use it, and the ranges of their values, which a checkpoint keeps.
 
-A layer with no recorded range stays in floating point.
+Values with no recorded range stay in floating point.
 """
 
 from collections import defaultdict
@@ -33,6 +33,7 @@ BALANCED = (
 )
 # In DETR's ResNet every output is rounded as a whole, so that its residual sums are integer too.
 WHOLE = tuple(f"{_RESNET}.{name}" for name in ("*act?", "*.conv3", "*.downsample.0"))
+# These read such outputs, so only their weights need rounding, which takes no range.
 _READ_WHOLE = (f"{_RESNET}.*.conv?", f"{_RESNET}.*.downsample.0", "stock.model.input_projection")
 
 
@@ -60,7 +61,14 @@ def measure_ranges(model: nn.Module, run: Callable[[], object]) -> Ranges:
     ranges = {name: torch.stack(torch.stack(each).aminmax(dim=0)) for name, each in inputs.items()}
     # One step serves all channels here, so clip the outliers by averaging over the images.
     ranges |= {name: torch.cat(each, 1).mean(1, keepdim=True) for name, each in outputs.items()}
-    return {name: each.float().cpu() for name, each in ranges.items()}
+    # A checkpoint holds fp16, and no 8 bits would serve a range beyond that.
+    return {
+        name: each.float().cpu() for name, each in ranges.items() if each.half().isfinite().all()
+    }
+
+
+def lacks_ranges(model: nn.Module, ranges: Ranges) -> bool:
+    return any(name not in ranges for name, _ in _named(model, BALANCED + WHOLE))
 
 
 @torch.no_grad()

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval
 
+from models.errors import CheckpointError
 from models.hardware import has_fast_int8
 from models.network.backbone import FoldedConv
 
@@ -68,8 +69,10 @@ def balanced(layer: nn.Module, span: Tensor) -> nn.Module:
     """
     weight, bias, product = _unpack(layer)
     peaks = span.abs().amax(0).clamp(min=TINY)
-    cell = [1] * (weight.ndim - 2)
-    if weight.shape[1] == 1:
+    cell, depthwise = [1] * (weight.ndim - 2), weight.shape[1] == 1
+    if len(peaks) != weight.shape[0 if depthwise else 1]:
+        raise CheckpointError("the checkpoint is damaged: a range does not fit its layer")
+    if depthwise:
         scale = peaks = peaks.clamp(min=LEAST_DEPTHWISE_SHARE * peaks.mean())
         weight = weight * scale.view(-1, 1, *cell)
     else:

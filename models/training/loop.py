@@ -19,7 +19,7 @@ from models.errors import InputError
 from models.hardware import choose_device, usable_cores
 from models.network import Network
 from models.network.detr import Detr
-from models.quantize import mark_for_int8
+from models.quantize import lacks_ranges, mark_for_int8
 from models.training.calibrate import calibrate, calibrate_detr, of_detr
 from models.training.crops import Crops
 from models.training.datasets import read_dataset
@@ -90,10 +90,10 @@ def _starting_point(options: TrainingOptions) -> Checkpoint:
 def _frozen_part(
     start: Checkpoint, crops: Crops, options: TrainingOptions, device: torch.device
 ) -> nn.Module:
-    """Return DETR as it will serve. A new network first records the ranges that int8 needs."""
+    """Return DETR as it will serve. Any of its ranges that `start` lacks are measured first."""
     detr = Detr(options.detr)
-    if not options.start:
-        start.ranges.update(calibrate_detr(detr, crops))
+    if lacks_ranges(detr, start.ranges):
+        start.ranges.update(calibrate_detr(detr, crops) | start.ranges)
     if tuned := find_openvino(device):
         mark_for_int8(detr, start.ranges)
         return cast(nn.Module, tuned.CompiledForImages(detr, usable_cores()))

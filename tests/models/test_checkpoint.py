@@ -69,6 +69,8 @@ def test_version_1_opens_whole_and_serves(request, tmp_path, name):
             "backbone",
         ),
         (lambda path: rewritten(path, {"x": torch.tensor(torch.nan)}), "not finite"),
+        (lambda path: rewritten(path, {"range.head.layers.first": torch.ones(2)}), "wrong shape"),
+        (lambda path: rewritten(path, {"range.head.layers.first": torch.ones(2, 0)}), "shape"),
     ],
 )
 def test_bad_checkpoint_is_named(tmp_path, write, cause):
