@@ -11,6 +11,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +56,8 @@ class CompiledForImages(nn.Module):
         super().__init__()
         self._core, self._lock = _core(module, threads), threading.Lock()
         pixels = torch.zeros(1, 64, 64, 3, dtype=torch.uint8)
-        self._model = _convert(self._core, module, [pixels], [[1, -1, -1, 3]])
+        self._name = _fingerprint(module)
+        self._model = _convert(self._core, module, self._name, [pixels], [[1, -1, -1, 3]])
         self._request = functools.cache(self._compile)
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
@@ -68,10 +70,21 @@ class CompiledForImages(nn.Module):
         return tuple(map(torch.cat, zip(*results, strict=True)))
 
     def _compile(self, shape: tuple[int, int] | None) -> Any:
+        """Compiling int8 is slow, so keep the result, which suits only this kind of CPU."""
+        traits = "FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES", "INFERENCE_NUM_THREADS"
+        about: list[object] = [shape, torch.backends.cpu.get_cpu_capability()]
+        about += [self._core.get_property("CPU", trait) for trait in traits]
+        blob = _cache() / f"{self._name}-{hashlib.sha256(str(about).encode()).hexdigest()[:8]}.blob"
+        with suppress(OSError, RuntimeError):
+            return self._core.import_model(blob.read_bytes(), "CPU").create_infer_request()
         model = self._model.clone()
         if shape:
             model.reshape([1, *shape, 3])
-        return self._core.compile_model(model, "CPU").create_infer_request()
+        compiled = self._core.compile_model(model, "CPU")
+        # Converting has already warned of a cache that cannot be written.
+        with suppress(OSError, RuntimeError), replacing(blob) as scratch:
+            scratch.write_bytes(compiled.export_model().getvalue())
+        return compiled.create_infer_request()
 
 
 class CompiledLayers(nn.Module):
@@ -80,7 +93,8 @@ class CompiledLayers(nn.Module):
     def __init__(self, module: nn.Module, examples: Sequence[Tensor], threads: int) -> None:
         super().__init__()
         core, self._lock = _core(module, threads), threading.Lock()
-        model = _convert(core, module, examples, [[-1, each.shape[1]] for each in examples])
+        shapes = [[-1, each.shape[1]] for each in examples]
+        model = _convert(core, module, _fingerprint(module), examples, shapes)
         self._request = core.compile_model(model, "CPU").create_infer_request()
 
     def forward(self, *inputs: Tensor) -> Tensor:
@@ -105,11 +119,10 @@ def _infer(request: Any, *inputs: Tensor) -> list[Tensor]:
 
 
 def _convert(
-    core: Any, module: nn.Module, examples: Sequence[Tensor], shapes: list[list[int]]
+    core: Any, module: nn.Module, name: str, examples: Sequence[Tensor], shapes: list[list[int]]
 ) -> Any:
     """Trace a module, or read what an earlier start traced from the same weights and code."""
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "streetpool"
-    graph = folder / f"{_fingerprint(module)}.xml"
+    graph = _cache() / f"{name}.xml"
     try:
         return core.read_model(graph.read_bytes(), graph.with_suffix(".bin").read_bytes())
     except (OSError, RuntimeError):
@@ -123,6 +136,10 @@ def _convert(
     except (OSError, RuntimeError) as error:
         log.warning("Cannot cache the converted model (%s); every start will convert it.", error)
     return model
+
+
+def _cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "streetpool"
 
 
 def _fingerprint(module: nn.Module) -> str:
