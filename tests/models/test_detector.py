@@ -116,8 +116,9 @@ def test_tuned_path_agrees_with_pytorch(detector, plain):
 
 def test_second_load_reads_the_cache_and_reports_no_usage(sample_detections, monkeypatch):
     monkeypatch.delattr("openvino.convert_model")
-    monkeypatch.delattr("openvino.Model.reshape")
-    assert Detector.load(device="cpu")(SAMPLE) == sample_detections
+    second = Detector.load(device="cpu")
+    monkeypatch.setattr("openvino.Core.compile_model", None)
+    assert second(SAMPLE) == sample_detections
     assert sys.modules["openvino_telemetry"] is None
 
 
