@@ -5,9 +5,12 @@ import struct
 import zlib
 from pathlib import Path
 
+import numpy as np
 import torch
 from PIL import ExifTags, Image
 from torchvision.ops import box_iou
+
+from models.training.datasets import Photo
 
 SAMPLE = Path(__file__).parents[1] / "app" / "static" / "street.jpg"
 JPEG = SAMPLE.read_bytes()
@@ -35,6 +38,13 @@ STORED = {
 
 def street():
     return Image.open(io.BytesIO(JPEG)).convert("RGB")
+
+
+def labelled(*rows, size_wh=(640, 480)):
+    """A photo with no file, from rows of corners, class and whether to ignore the box."""
+    boxes, labels, ignored = ([row[i] for row in rows] for i in range(3))
+    arrays = np.array(boxes, float).reshape(-1, 4), np.array(labels, int), np.array(ignored, bool)
+    return Photo(Path(), size_wh, *arrays)
 
 
 def saved(image, format="PNG", **options):

@@ -1,6 +1,5 @@
 """Batches of augmented square crops, each a pure function of the seed and the step."""
 
-import math
 import mmap
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,9 +11,10 @@ from PIL import Image
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from models.config import CLASSES, DEFAULT_SIZE, PADDING
+from models.config import DEFAULT_SIZE, PADDING
 from models.training.datasets import Photo
 from models.training.distort import distort
+from models.training.sampling import Sampler, Zoom, draw_scale, draw_subject
 
 # Zoom is relative to the photo as it is served. Small crops are cheap, and every fourth batch has
 # crops that are large enough to hold a person who fills the frame.
@@ -22,10 +22,7 @@ SMALL_ZOOM, MOSAIC_ZOOM, LARGE_ZOOM = (0.45, 1.3), (0.28, 0.7), (0.75, 1.25)
 # DETR is good at large objects already, so the layers beside it get more of the small ones.
 SERVED_ZOOM, SERVED_MOSAIC_ZOOM, SERVED_MOSAIC_SHARE = (0.8, 1.15), (0.35, 0.9), 0.6
 LARGE_EVERY, LARGE_SIDE = 4, 1.6
-MOSAIC_SHARE = 0.3
-HARD_FOR_DETR = 96
-CENTRED_SHARE = 0.8
-CAR_WEIGHT = 2.0
+MOSAIC_SHARE = 0.5
 # A box with less than this share left in the crop is neither an object nor background.
 LEAST_VISIBLE = 0.3
 LEAST_SIDE = 2.0
@@ -46,7 +43,6 @@ class Truth(NamedTuple):
 
 
 Crop = tuple[Image.Image, Truth]
-Zoom = tuple[float, float]
 
 
 class Batch(NamedTuple):
@@ -77,8 +73,7 @@ class Crops(Dataset[Batch]):
         self.photos, self.side, self.seed, self.as_served = photos, side, seed, as_served
         self._cache: dict[int, Image.Image] = {}
         self.room = cache_bytes
-        odds = [_interest(photo, as_served) for photo in photos]
-        self._odds = np.cumsum(odds) / sum(odds)
+        self._sampler = Sampler(photos)
 
     def __getitem__(self, key: tuple[int, int, int]) -> Batch:
         step, shard, count = key
@@ -128,9 +123,10 @@ class Crops(Dataset[Batch]):
 
     def _cut(self, rng: Generator, most_wh: tuple[int, int], zoom: Zoom) -> Crop:
         """Cut a window from a random photo at a random zoom, usually around one of its objects."""
-        index = int(np.searchsorted(self._odds[:-1], rng.random()))
+        index = self._sampler.draw(rng)
         photo, source = self.photos[index], self._open(index)
-        scale = math.exp(rng.uniform(*np.log(zoom))) * DEFAULT_SIZE / max(photo.size_wh)
+        subject = draw_subject(photo, rng)
+        scale = draw_scale(photo, subject, zoom, rng)
         stretch = np.exp(rng.uniform(-0.1, 0.1) * np.array([1, -1]))
         whole = np.maximum(np.round(np.array(photo.size_wh) * scale * stretch), 1)
         if self.as_served:
@@ -139,9 +135,8 @@ class Crops(Dataset[Batch]):
 
         size = np.minimum(whole, most_wh)
         corner = rng.random(2) * (whole - size)
-        if len(boxes) and rng.random() < CENTRED_SHARE:
-            odds = np.where(photo.labels == CLASSES.index("car"), CAR_WEIGHT, 1)
-            centre = rng.choice(boxes, p=odds / odds.sum()).reshape(2, 2).mean(0)
+        if subject is not None:
+            centre = boxes[subject].reshape(2, 2).mean(0)
             corner = np.clip(centre - size * rng.uniform(0.2, 0.8, 2), 0, whole - size)
         window = np.concatenate([corner, corner + size]) * np.tile(source.size / whole, 2)
         window = np.minimum(window, source.size * 2)
@@ -163,16 +158,6 @@ class Crops(Dataset[Batch]):
         if self.room > 0:
             self._cache[index] = _off_heap(picture)
         return picture
-
-
-def _interest(photo: Photo, beside_detr: bool) -> float:
-    """Cars are the rarer class, and a busy photo holds more than one crop can show."""
-    rarity = CAR_WEIGHT if CLASSES.index("car") in photo.labels else 1
-    if not beside_detr:
-        return rarity * math.pow(1 + len(photo.labels), 0.35)
-    sides = np.sqrt((photo.boxes[:, 2:] - photo.boxes[:, :2]).prod(1))
-    small = sides * DEFAULT_SIZE / max(photo.size_wh) < HARD_FOR_DETR
-    return rarity * math.pow(1 + small.sum(), 0.7)
 
 
 def _off_heap(picture: Image.Image) -> Image.Image:

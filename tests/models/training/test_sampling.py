@@ -1,0 +1,49 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from models.training.sampling import Sampler, draw_scale, draw_subject
+from tests.pictures import labelled
+
+PERSON, CAR = 0, 1
+
+
+def square(side, label=PERSON, ignored=False):
+    return (0, 0, side, side), label, ignored
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def test_cars_and_small_objects_are_drawn_more_often(rng):
+    sampler = Sampler(
+        [
+            labelled(square(200)),
+            labelled(*[square(30, ignored=True)] * 9),
+            labelled(square(200, CAR)),
+            labelled(*[square(30)] * 9),
+        ]
+    )
+    drawn = Counter(sampler.draw(rng) for _ in range(10_000))
+    assert [drawn[i] / drawn[0] for i in range(4)] == pytest.approx([1, 1, 2, 5], rel=0.1)
+
+
+def test_a_lone_photo_is_always_drawn(rng):
+    assert Sampler([labelled()]).draw(rng) == 0
+
+
+def test_an_ignored_box_is_never_the_subject(rng):
+    crowd = square(50, ignored=True)
+    assert {draw_subject(labelled(crowd, square(50)), rng) for _ in range(50)} == {None, 1}
+    assert {draw_subject(labelled(crowd), rng) for _ in range(50)} == {None}
+
+
+@pytest.mark.parametrize("shrink", [1, 4])
+@pytest.mark.parametrize(("side", "least", "most"), [(200, 60, 140), (40, 20, 28.2), (10, 8.5, 12)])
+def test_zoom_keeps_a_small_subject_legible(rng, shrink, side, least, most):
+    photo = labelled(square(side * shrink), size_wh=(640 * shrink, 480 * shrink))
+    sides = [side * shrink * draw_scale(photo, 0, (0.3, 0.7), rng) for _ in range(300)]
+    assert (min(sides), max(sides)) == pytest.approx((least, most), rel=0.02)
