@@ -1,7 +1,8 @@
 """`python -m scripts.complete_labels DATA... --where GLOB --out JSON`: add what the labels omit.
 
 Pascal VOC leaves many small people and cars without a box, so training would learn them as
-background. This joins data sets into one COCO file, with those boxes model-labelled by `large`.
+background. This joins data sets into one COCO file, with those boxes model-labelled by `--model`.
+Photos with no box at all are left as they are, to save time.
 """
 
 import argparse
@@ -48,31 +49,35 @@ def as_coco(photos: Sequence[Photo]) -> dict[str, Any]:
             "image_id": i,
             "category_id": int(label),
             "bbox": [*box[:2], *(box[2:] - box[:2])],
+            "area": (box[2:] - box[:2]).prod(),
             "iscrowd": int(ignored),
         }
         for i, photo in enumerate(photos)
         for box, label, ignored in zip(photo.boxes, photo.labels, photo.ignored, strict=True)
     ]
     return {
-        "info": {"description": "Partly model-labelled by streetpool (large)"},
+        "info": {"description": "Partly model-labelled by streetpool"},
         "images": [{"id": i, "file_name": str(p.path.resolve())} for i, p in enumerate(photos)],
-        "annotations": annotations,
+        "annotations": [each | {"id": i} for i, each in enumerate(annotations, 1)],
         "categories": [{"id": i, "name": name} for i, name in enumerate(CLASSES)],
     }
 
 
 def main(data: Sequence[Path], where: str, out: Path, teacher: Detector) -> None:
     photos, query = [each for path in data for each in read_dataset(path)], Query(DOUBTFUL)
-    for i, photo in enumerate(tqdm(photos, unit="photo", disable=None)):
-        # Training seldom draws a photo without boxes, so it is not worth the teacher's time.
-        if photo.path.match(where) and len(photo.boxes):
-            photos[i] = complete(photo, teacher.search(photo.read(query.long_side), query))
+    chosen = [i for i, photo in enumerate(photos) if photo.path.match(where) and len(photo.boxes)]
+    if not chosen:
+        raise SystemExit(f"no photo with a box has a name like {where!r}")
+    for i in tqdm(chosen, unit="photo", disable=None):
+        photos[i] = complete(photos[i], teacher.search(photos[i].read(query.long_side), query))
     out.write_text(json.dumps(as_coco(photos)))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, nargs="+")
-    parser.add_argument("--where", default="*", help="the names of the photos to complete")
+    parser.add_argument("--where", required=True, help="the names of the photos to complete")
     parser.add_argument("--out", type=Path, required=True)
-    main(**vars(parser.parse_args()), teacher=Detector.load("large"))
+    parser.add_argument("--model", default="large")
+    arguments = parser.parse_args()
+    main(arguments.data, arguments.where, arguments.out, Detector.load(arguments.model))

@@ -16,7 +16,7 @@ Zoom = tuple[float, float]
 # Cars are the rarer class, and objects with a mean side under this are the ones most often missed.
 CAR_WEIGHT, HARD_SIDE = 2.0, 96
 CENTRED_SHARE = 0.8
-# A subject is not shrunk under this side. One that is smaller already gets `TINY_ZOOM`.
+# Zooms rise to keep a subject at this side or more, but no further than `TINY_ZOOM`.
 LEAST_SUBJECT, TINY_ZOOM = 20, (0.85, 1.2)
 
 

@@ -1,10 +1,12 @@
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from models.training.crops import Crops
 from models.training.sampling import Sampler, draw_scale, draw_subject
-from tests.pictures import labelled
+from tests.pictures import SAMPLE, labelled
 
 PERSON, CAR = 0, 1
 
@@ -47,3 +49,11 @@ def test_zoom_keeps_a_small_subject_legible(rng, shrink, side, least, most):
     photo = labelled(square(side * shrink), size_wh=(640 * shrink, 480 * shrink))
     sides = [side * shrink * draw_scale(photo, 0, (0.3, 0.7), rng) for _ in range(300)]
     assert (min(sides), max(sides)) == pytest.approx((least, most), rel=0.02)
+
+
+def test_crops_hold_their_subject_near_its_size(monkeypatch):
+    monkeypatch.setattr("models.training.sampling.CENTRED_SHARE", 1)
+    photo = replace(labelled(((400, 300, 412, 312), CAR, False), size_wh=(768, 576)), path=SAMPLE)
+    for truth in Crops([photo], 192, [0], 2**30)[0, 0, 16].truths:
+        assert len(truth.boxes) in (1, 4)
+        assert (truth.boxes[:, 2:] - truth.boxes[:, :2] > 7.5).all()
