@@ -11,7 +11,7 @@ DEV = Path(os.environ.get("DEV_JSON", "dev.json"))
 
 @pytest.mark.skipif(not DEV.exists(), reason="set DEV_JSON to the dev set of the model card")
 @pytest.mark.parametrize(
-    ("model", "step", "pedestrian", "car"), [("detector", 1, 26, 19.5), ("large", 3, 37, 31.5)]
+    ("model", "step", "pedestrian", "car"), [("detector", 1, 27, 21.5), ("large", 3, 38.5, 31.5)]
 )
 def test_shipped_weights_keep_their_accuracy(request, model, step, pedestrian, car):
     """On photos with a car or with nothing, to within 2 AP."""
