@@ -25,8 +25,8 @@ from models.training.evaluation import evaluate, without_head
 from models.training.loop import MOBILENET_CROPS, WARM_UP_SHARE
 from models.training.losses import draw_proposals, head_losses
 from models.training.optimizer import WEIGHT_DECAY
+from pooling.reductions import NAMED
 
-REDUCTIONS = ("max", "avg", "mixed", "lp", "stochastic")
 STEPS, RATE = 250, 1e-3
 
 
@@ -62,7 +62,7 @@ def main(training: Sequence[Photo], dev: Sequence[Photo], steps: int) -> None:
 
     detector = Detector.load("small", device="cpu", threads=1)
     network = cast(Engine, detector.engine).network
-    configs = [replace(detector.config, pooling=name) for name in REDUCTIONS]
+    configs = [replace(detector.config, pooling=name) for name in NAMED]
     configs.append(replace(detector.config, levels=(6,)))
     heads = [new_head(config) for config in configs]
     print(f"Each head saw {train(network, heads, training, steps)} crops.\n")
