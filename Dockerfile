@@ -30,7 +30,7 @@ ENV PATH=/opt/venv/bin:$PATH \
     TORCHINDUCTOR_CACHE_DIR=/tmp \
     XDG_CACHE_HOME=/var/cache
 EXPOSE 8000
-HEALTHCHECK --interval=15s --timeout=5s --start-period=90s CMD ["python", "-m", "app.probe"]
+HEALTHCHECK --interval=15s --timeout=5s --start-period=90s CMD ["python", "-m", "app.http.probe"]
 ENTRYPOINT ["streetpool"]
 CMD ["serve"]
 

@@ -12,10 +12,10 @@ from benchmarks import peers
 from benchmarks.measure import Stopwatch, Timing, describe_machine, print_table, race, sample_jpeg
 from models import Detector, InputError
 from models.checkpoint import PRESETS
-from models.detections import Query
+from models.detections import SearchOptions
 from models.engine import Engine, Frame
-from models.images import decode
-from models.views import plan_views
+from models.pictures.decoding import decode
+from models.pictures.views import plan_views
 
 BATCH = 8
 
@@ -38,7 +38,7 @@ def stages(detector: Detector, jpeg: bytes) -> dict[str, Timing]:
         watch.start()
         picture = decode(jpeg, 640)
         watch.lap("decode")
-        detector.search(picture, Query())
+        detector.search(picture, SearchOptions())
         watch.lap("NMS")
         for name, milliseconds in watch.laps.items():
             times[name].append(milliseconds)

@@ -16,12 +16,12 @@ from tqdm import trange
 from benchmarks.measure import print_table
 from models import Detector
 from models.config import CLASSES, NetworkConfig
+from models.datasets import Photo, read_dataset
 from models.engine import Engine
+from models.evaluation import evaluate, without_head
 from models.network import Network
 from models.network.head import SppHead
 from models.training.crops import Crops
-from models.training.datasets import Photo, read_dataset
-from models.training.evaluation import evaluate, without_head
 from models.training.loop import MOBILENET_CROPS, WARM_UP_SHARE
 from models.training.losses import draw_proposals, head_losses
 from models.training.optimizer import WEIGHT_DECAY

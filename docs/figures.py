@@ -8,7 +8,7 @@ from torch import Tensor
 from torchvision.transforms.functional import pil_to_tensor, to_pil_image
 
 import pooling
-from app.drawing import draw_boxes
+from app.media.drawing import draw_boxes
 from models import Detector
 
 DOCS = Path(__file__).parent

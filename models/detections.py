@@ -30,7 +30,7 @@ class Detection:
 
 
 @dataclass(frozen=True)
-class Query:
+class SearchOptions:
     """The options of one search; `Detector.__call__` describes them."""
 
     min_score: float | None = None

@@ -9,12 +9,12 @@ from PIL import Image
 
 from models.checkpoint import Checkpoint
 from models.config import CLASSES, DEFAULT_SIZE, NetworkConfig
-from models.detections import DEFAULT_DETECTIONS, Box, Detection, Query
+from models.detections import DEFAULT_DETECTIONS, Box, Detection, SearchOptions
 from models.engine import Engine, Found, Frame
 from models.hardware import choose_device
-from models.images import Picture, read_picture
+from models.pictures.decoding import Picture, read_picture
+from models.pictures.views import View, plan_views
 from models.postprocess import rank
-from models.views import View, plan_views
 
 __all__ = ["Box", "Detection", "Detector"]
 
@@ -81,23 +81,23 @@ class Detector:
             InputError: the image or an option cannot be used.
         """
         labels = [labels] if isinstance(labels, str) else labels
-        query = Query(min_score, labels, max_detections, size, tile, proposals)
+        query = SearchOptions(min_score, labels, max_detections, size, tile, proposals)
         return self.search(read_picture(image, query.long_side), query)
 
-    def search(self, picture: Picture, query: Query) -> list[Detection]:
+    def search(self, picture: Picture, query: SearchOptions) -> list[Detection]:
         """Detect in a picture that is already decoded. For this project's own callers."""
         views = self.views(picture, query)
         refined = [self.engine([_frame(picture, view, query)])[0].refined for view in views]
         min_score = self.threshold if query.min_score is None else query.min_score
         return [each for _, each in rank(views, refined, picture.size_wh, query, min_score)]
 
-    def views(self, picture: Picture, query: Query) -> list[View]:
+    def views(self, picture: Picture, query: SearchOptions) -> list[View]:
         """Plan what the network will look at. For this project's own callers."""
         views = plan_views(picture.size_wh, query.size, query.max_tiles if query.tile else 0)
         return [view.stretched() for view in views] if self.config.uses_detr else views
 
 
-def _frame(picture: Picture, view: View, query: Query) -> Frame:
+def _frame(picture: Picture, view: View, query: SearchOptions) -> Frame:
     boxes = None
     if query.proposals is not None:
         given = torch.tensor([list(map(float, box)) for box in query.proposals]).reshape(-1, 4)

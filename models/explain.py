@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 from torch import Tensor
 
-from models.detections import Box, Detection, Query
+from models.detections import Box, Detection, SearchOptions
 from models.detector import Detector
 from models.engine import Frame
-from models.images import Picture
 from models.network.head import pooled_regions, strides_of
+from models.pictures.decoding import Picture
 from models.postprocess import as_score, rank
 from pooling.geometry import snap
 
@@ -31,7 +31,7 @@ class Explanation:
     steps: list[Step]
 
 
-def explain(detector: Detector, picture: Picture, query: Query) -> Explanation:
+def explain(detector: Detector, picture: Picture, query: SearchOptions) -> Explanation:
     """Search the whole picture as `Detector.search` does, and keep the values on the way."""
     views = detector.views(picture, replace(query, tile=False))
     if not views:

@@ -10,9 +10,9 @@ from torch import Tensor
 from torchvision.ops import box_iou, nms
 
 from models.config import CLASSES
-from models.detections import Box, Detection, Query
+from models.detections import Box, Detection, SearchOptions
 from models.network.proposer import Proposals
-from models.views import View
+from models.pictures.views import View
 
 # Boxes that overlap this much are one object, and are averaged (Gidaris and Komodakis 2015).
 SAME = 0.7
@@ -27,7 +27,7 @@ def rank(
     views: Sequence[View],
     refined: Sequence[Proposals],
     picture_wh: tuple[int, int],
-    query: Query,
+    query: SearchOptions,
     min_score: float,
 ) -> list[tuple[int, Detection]]:
     """Return detections by falling score, each with the index of the proposal that it came from."""

@@ -19,8 +19,8 @@ from tqdm import tqdm
 
 from models import Detection, Detector
 from models.config import CLASSES
-from models.detections import Query
-from models.training.datasets import Photo, read_dataset
+from models.datasets import Photo, read_dataset
+from models.detections import SearchOptions
 
 # A find that scores between these is ignored in training: neither object nor background.
 DOUBTFUL, SURE = 0.2, 0.6
@@ -64,7 +64,7 @@ def as_coco(photos: Sequence[Photo]) -> dict[str, Any]:
 
 
 def main(data: Sequence[Path], where: str, out: Path, teacher: Detector) -> None:
-    photos, query = [each for path in data for each in read_dataset(path)], Query(DOUBTFUL)
+    photos, query = [each for path in data for each in read_dataset(path)], SearchOptions(DOUBTFUL)
     chosen = [i for i, photo in enumerate(photos) if photo.path.match(where) and len(photo.boxes)]
     if not chosen:
         raise SystemExit(f"no photo with a box has a name like {where!r}")

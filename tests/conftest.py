@@ -1,9 +1,9 @@
 import pytest
 
 from models import Detector, InputError
-from models.images import read_picture
 from models.network.detr import download
-from models.views import plan_views
+from models.pictures.decoding import read_picture
+from models.pictures.views import plan_views
 from tests.pictures import SAMPLE
 
 

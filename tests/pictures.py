@@ -10,7 +10,7 @@ import torch
 from PIL import ExifTags, Image
 from torchvision.ops import box_iou
 
-from models.training.datasets import Photo
+from models.datasets import Photo
 
 SAMPLE = Path(__file__).parents[1] / "app" / "static" / "street.jpg"
 JPEG = SAMPLE.read_bytes()

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from app import cli
-from app.batch.video import record
+from app.media.video import record
 from app.settings import Settings
 from models import Detector
 from tests.app.servers import in_thread
@@ -81,7 +81,7 @@ def test_command_line(page, monkeypatch):
         if settings.model != "large":
             assert Detector.load(settings.model, runtime="torch")(JPEG, min_score=0)
 
-    monkeypatch.setattr("app.server.serve", serve)
+    monkeypatch.setattr("app.http.server.serve", serve)
     monkeypatch.setattr(cli, "_load", lambda options: Detector.load(options.model, runtime="torch"))
     for line in commands(page, "streetpool"):
         line = re.sub(r"--minutes \d+", "--steps 1 --batch 2", line)

@@ -9,9 +9,9 @@ from pycocotools.coco import COCO
 
 from models.checkpoint import Checkpoint
 from models.config import NetworkConfig
+from models.datasets import read_dataset
 from models.detections import Box, Detection
 from models.network import Network
-from models.training.datasets import read_dataset
 from scripts import average
 from scripts.complete_labels import as_coco, complete, main
 from tests.pictures import SAMPLE, labelled

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from models.config import DEFAULT_SIZE, PADDING
-from models.training.datasets import Photo
+from models.datasets import Photo
 from models.training.distort import distort
 from models.training.sampling import Sampler, Zoom, draw_scale, draw_subject
 

@@ -14,6 +14,7 @@ from tqdm import tqdm
 
 from models.checkpoint import Checkpoint
 from models.config import DETR, MOBILENET, NetworkConfig
+from models.datasets import read_dataset
 from models.engine import find_openvino
 from models.errors import InputError
 from models.hardware import choose_device, usable_cores
@@ -22,7 +23,6 @@ from models.network.detr import Detr
 from models.quantize import lacks_ranges, mark_for_int8
 from models.training.calibrate import calibrate, calibrate_detr, of_detr
 from models.training.crops import Crops
-from models.training.datasets import read_dataset
 from models.training.gradients import Gradients, gradient_stream, trainable
 from models.training.options import DEFAULT_MINUTES, TrainingOptions
 from models.training.state import Progress, Run

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from models.config import CLASSES, DEFAULT_SIZE
-from models.training.datasets import Photo
+from models.datasets import Photo
 
 # The least and greatest scale, relative to the photo as it is served.
 Zoom = tuple[float, float]

@@ -13,7 +13,7 @@ from unittest.mock import patch
 import httpx
 import uvicorn
 
-from app.server import create_app
+from app.http.server import create_app
 from app.settings import Settings
 
 STREETPOOL = str(Path(sys.executable).with_name("streetpool"))

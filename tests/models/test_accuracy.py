@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from models.training.datasets import read_dataset
-from models.training.evaluation import evaluate
+from models.datasets import read_dataset
+from models.evaluation import evaluate
 
 DEV = Path(os.environ.get("DEV_JSON", "dev.json"))
 

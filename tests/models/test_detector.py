@@ -8,11 +8,11 @@ from PIL import Image
 from torch.testing import assert_close
 
 from models import Detector, InputError
-from models.detections import Query
+from models.detections import SearchOptions
 from models.engine import Frame
 from models.explain import explain
-from models.images import read_picture
-from models.views import plan_views
+from models.pictures.decoding import read_picture
+from models.pictures.views import plan_views
 from tests.pictures import CAR, JPEG, PEOPLE, SAMPLE, oriented, overlaps, street
 
 CLEAR_PEOPLE = PEOPLE[3:]
@@ -143,7 +143,7 @@ def test_batch_equals_its_frames_alone(name, request):
 
 
 def test_explanation_holds_the_models_own_values(detector, sample_detections):
-    explanation = explain(detector, read_picture(SAMPLE, 640), Query())
+    explanation = explain(detector, read_picture(SAMPLE, 640), SearchOptions())
     assert [step.detection for step in explanation.steps] == sample_detections
     for step in explanation.steps:
         assert step.proposal in explanation.proposals

@@ -1,0 +1,1 @@
+"""Video, and marking or hiding what was found."""

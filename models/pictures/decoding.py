@@ -1,0 +1,190 @@
+"""From a file's bytes to upright RGB pixels, no larger than they need to be."""
+
+import io
+import os
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image, PngImagePlugin, UnidentifiedImageError
+from PIL.ImageFile import ImageFile
+
+from models.errors import DamagedImageError, InputError, LimitError, NotAnImageError
+from models.pictures import jpeg
+
+FORMATS = ["JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF"]
+if find_spec("pillow_heif"):  # A machine that only trains can do without it.
+    import_module("pillow_heif").register_heif_opener(thumbnails=False, depth_images=False)
+    FORMATS.append("HEIF")
+SUFFIXES = {
+    *(".jpg", ".jpeg", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff"),
+    *(".bmp", ".gif", ".avif", ".heic", ".heif"),
+}
+
+PngImagePlugin.MAX_TEXT_CHUNK = 16 * 2**20  # Editors write more XMP than the default 1 MB.
+
+MAX_PIXELS = 120_000_000
+# JPEG's limit, for every format: each row costs memory, so a sliver of few pixels can be huge.
+MAX_SIDE = 65_500
+CUT_SHORT = "The JPEG has no end marker and may be cut short; any missing part was read as grey."
+
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_SIDEWAYS = (5, 6, 7, 8)
+_WHITES = (255, 1023, 4095, 16383, 65535)
+# What Pillow's decoders raise on bad data.
+_FAULTS = (
+    *(OSError, SyntaxError, ValueError, EOFError, RuntimeError, ArithmeticError),
+    *(LookupError, TypeError, struct.error),
+)
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Upright RGB pixels, which may be a reduced copy of a picture whose full size is `size_wh`."""
+
+    image: Image.Image
+    size_wh: tuple[int, int]
+    warnings: tuple[str, ...] = ()
+
+
+def fit(size_wh: tuple[int, int], long_side: int) -> tuple[int, int]:
+    """Scale a size, up or down, to a long side."""
+    width, height = (max(1, round(side * long_side / max(size_wh))) for side in size_wh)
+    return width, height
+
+
+def open_image(data: bytes, max_pixels: int = MAX_PIXELS) -> ImageFile:
+    """Read a picture's header and hold it to the limits, without decoding any pixel."""
+    if not data:
+        raise DamagedImageError("The picture is empty (0 bytes).")
+    with _naming_faults(max_pixels):
+        try:
+            image = Image.open(io.BytesIO(data), formats=FORMATS)
+        except UnidentifiedImageError:
+            raise _unidentified(data) from None
+    width, height = image.size
+    if width * height > max_pixels or max(width, height) > MAX_SIDE:
+        raise LimitError(f"The picture is {width}×{height}. {_limits(max_pixels)}")
+    return image
+
+
+def decode(data: bytes, long_side: int | None = None, max_pixels: int = MAX_PIXELS) -> Picture:
+    """Decode a picture's first frame, reduced to `long_side` if it is larger."""
+    image = open_image(data, max_pixels)
+    with _naming_faults(max_pixels):
+        if not data.startswith(jpeg.START):
+            return _decode(image, long_side)
+        if not jpeg.has_pixels(data, image):
+            raise DamagedImageError("The JPEG ends before its first pixel; send the whole file.")
+        try:
+            return _decode(image, long_side)
+        except OSError:
+            mended = open_image(jpeg.with_end_marker(data), max_pixels)
+            return replace(_decode(mended, long_side), warnings=(CUT_SHORT,))
+
+
+def read_picture(source: str | Path | bytes | Image.Image, long_side: int | None = None) -> Picture:
+    """Decode a path, a file's bytes or a Pillow image, which is left as it was."""
+    if isinstance(source, Image.Image):
+        with _naming_faults(MAX_PIXELS):
+            return _normalise(source, source.size, long_side)
+    if not isinstance(source, str | bytes | os.PathLike):
+        raise TypeError(f"expected a path, bytes or a Pillow image, got {type(source).__name__}")
+    return decode(source if isinstance(source, bytes) else Path(source).read_bytes(), long_side)
+
+
+def upright_size(image: Image.Image) -> tuple[int, int]:
+    """Return the size that `decode` will report, from an image that is only opened."""
+    # Pillow has already turned a TIFF's size.
+    sideways = image.format != "TIFF" and _orientation(image) in _SIDEWAYS
+    return image.size[::-1] if sideways else image.size
+
+
+def _decode(image: Image.Image, long_side: int | None) -> Picture:
+    size = image.size
+    # A JPEG can be decoded at 1/2, 1/4 or 1/8 scale for a fraction of the work.
+    drafted = image.draft(None, fit(size, long_side)) if long_side else None
+    image.load()
+    return _normalise(image, size, long_side, drafted[1] if drafted else None)
+
+
+def _normalise(
+    image: Image.Image,
+    size: tuple[int, int],
+    long_side: int | None,
+    extent: tuple[float, float, float, float] | None = None,
+) -> Picture:
+    image.load()  # Some formats turn themselves upright as they load.
+    orientation = _orientation(image)
+    image = _as_rgb(image)
+    if long_side and max(size) > long_side:
+        image = image.resize(fit(size, long_side), Image.Resampling.BILINEAR, extent, 2.0)
+    if orientation in _TURNS:
+        image = image.transpose(_TURNS[orientation])
+    return Picture(image, size[::-1] if orientation in _SIDEWAYS else size)
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except _FAULTS:  # Broken metadata does not spoil good pixels.
+        return 1
+
+
+def _as_rgb(image: Image.Image) -> Image.Image:
+    if image.mode[0] in "IF":  # Pillow's own conversion clips these to white.
+        values = np.nan_to_num(np.asarray(image))
+        peak = float(values.max())
+        # Cameras put 8 to 16 bits in such a file, and floats that end at 1 may overshoot.
+        fitting = (level for level in _WHITES if peak <= level)
+        white = 1 if image.mode == "F" and peak < 2 else next(fitting, peak)
+        grey = np.multiply(values, 255 / white, dtype=np.float32)
+        image = Image.fromarray(grey.clip(0, 255, out=grey).round(out=grey).astype(np.uint8))
+    if image.has_transparency_data:  # Show it as a viewer would, on white.
+        layer = image if image.mode == "RGBA" else image.convert("RGBA")
+        image = Image.new("RGB", image.size, "white")
+        image.paste(layer, mask=layer)
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _unidentified(data: bytes) -> InputError:
+    for name in FORMATS:
+        recognises = Image.OPEN[name][1]
+        if recognises and len(data) >= 3 and recognises(data[:16]):
+            return DamagedImageError(
+                f"The {name} header is damaged or cut short; it has no pixels."
+            )
+    markup = b"<" in data[:8]
+    found = "an HTML or XML page" if markup else "not a picture in a known format"
+    return NotAnImageError(f"This is {found}. Send one of {', '.join(FORMATS)}.")
+
+
+def _limits(max_pixels: int) -> str:
+    return (
+        f"The limits are {max_pixels / 1e6:g} megapixels and {MAX_SIDE} pixels a side; reduce it."
+    )
+
+
+@contextmanager
+def _naming_faults(max_pixels: int) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Image.DecompressionBombError as error:
+        raise LimitError(f"The picture is too large. {_limits(max_pixels)}") from error
+    except _FAULTS as error:
+        raise DamagedImageError(f"The picture is damaged or cut short: {error}") from error

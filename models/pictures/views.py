@@ -1,0 +1,122 @@
+"""The parts of a picture that the network looks at: the whole of it, and overlapping tiles."""
+
+import itertools
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from models.config import PADDING, STRIDES
+from models.pictures.decoding import Picture, fit
+
+# Every input shape costs the runtime a compilation, so sides are padded to these.
+SIDES = (192, 320, 384, 480, 640, 800, 960, 1280, 1600, 1920, 2560, 3200, 4096)
+# Nothing can be found in a strip thinner than one cell.
+LEAST_SIDE = 8
+# Neighbouring tiles share this much. What is too large to fit the shared strip is large enough
+# for the next layer of tiles, which has half the resolution.
+OVERLAP = 0.2
+# A layer of tiles must be this much finer than the whole view to be worth its time.
+LEAST_GAIN = 1.15
+# In a tile, a box this near a cut edge is a fragment, and one this long is left to coarser views.
+EDGE, LONGEST = 0.01, 0.5
+
+
+@dataclass(frozen=True)
+class View:
+    """A `window` of the full-size picture, seen at `size_wh`."""
+
+    window: tuple[float, float, float, float]
+    size_wh: tuple[int, int]
+    padded: bool = True
+    # A box shorter than this, in the picture's pixels, is left to the finest tiles.
+    shortest: float = 0
+
+    def stretched(self) -> "View":
+        """Fill whole cells with no padding, which would throw DETR's boxes off by its width."""
+        width, height = (STRIDES[-1] * math.ceil(side / STRIDES[-1]) for side in self.size_wh)
+        return replace(self, size_wh=(width, height), padded=False)
+
+    def render(self, picture: Picture) -> Tensor:
+        """Return (H, W, 3) uint8 pixels, padded at the right and bottom."""
+        image = picture.image
+        box = np.array(self.window) / (picture.size_wh * 2) * (image.size * 2)
+        if image.size != self.size_wh or not self.is_whole(picture.size_wh):
+            box = np.minimum(box, image.size * 2)
+            image = image.resize(self.size_wh, Image.Resampling.BILINEAR, tuple(box))
+        width, height = (next(side for side in SIDES if side >= own) for own in self.size_wh)
+        if self.padded and (width, height) != image.size:
+            padded = Image.new("RGB", (width, height), PADDING)
+            padded.paste(image)
+            image = padded
+        return torch.from_numpy(np.array(image))
+
+    def is_whole(self, picture_wh: tuple[int, int]) -> bool:
+        return self.window == (0, 0, *picture_wh)
+
+    def to_picture(self, boxes: Tensor, clip: bool = True) -> Tensor:
+        corner, step = self._placement()
+        return (self._clip(boxes) if clip else boxes) * step + corner
+
+    def from_picture(self, boxes: Tensor) -> Tensor:
+        corner, step = self._placement()
+        return self._clip((boxes - corner) / step)
+
+    def trusts(self, boxes: Tensor, picture_wh: tuple[int, int]) -> Tensor:
+        """Tell which of this view's (K, 4) boxes hold whole objects that are its to report."""
+        whole = self.is_whole(picture_wh)
+        if whole and not self.shortest:
+            return torch.ones(len(boxes), dtype=torch.bool)
+        placed = self.to_picture(boxes)
+        long = (placed[:, 2:] - placed[:, :2]).amax(1) >= self.shortest
+        if whole:
+            return long
+        side = max(self.size_wh)
+        cut = (torch.tensor(self.window) - torch.tensor([0, 0, *picture_wh])).abs() > 0.5
+        gaps = torch.cat([boxes[:, :2], torch.tensor(self.size_wh) - boxes[:, 2:]], 1)
+        short = (boxes[:, 2:] - boxes[:, :2]).amax(1) < LONGEST * side
+        return long & short & ~(cut & (gaps < EDGE * side)).any(1)
+
+    def _clip(self, boxes: Tensor) -> Tensor:
+        return boxes.clamp(min=0).minimum(torch.tensor(self.size_wh * 2))
+
+    def _placement(self) -> tuple[Tensor, Tensor]:
+        left, top, right, bottom = self.window
+        step = (right - left) / self.size_wh[0], (bottom - top) / self.size_wh[1]
+        return torch.tensor([left, top] * 2), torch.tensor(step * 2)
+
+
+def plan_views(picture_wh: tuple[int, int], size: int, max_tiles: int = 0) -> list[View]:
+    """Return the whole view, then the finest layers of tiles that number at most `max_tiles`."""
+    whole = View((0, 0, *picture_wh), fit(picture_wh, size))
+    finest = min(max(picture_wh), size * max_tiles)
+    while sum(map(len, layers := _layers(picture_wh, size, finest))) > max_tiles:
+        finest = int(finest * 0.9)
+    views = [whole]
+    if layers:
+        # What fits the finest tiles' shared strip is whole in one of them, and a blur elsewhere.
+        shortest = (OVERLAP - 3 * EDGE) * size * max(picture_wh) / finest
+        coarser = [replace(v, shortest=shortest) for v in itertools.chain([whole], *layers[1:])]
+        views = [coarser[0], *layers[0], *coarser[1:]]
+    return [v for v in views if min(*v.size_wh, *picture_wh) >= LEAST_SIDE]
+
+
+def _layers(picture_wh: tuple[int, int], size: int, long_side: int) -> list[list[View]]:
+    if long_side < LEAST_GAIN * size:
+        return []
+    zoomed = fit(picture_wh, long_side)
+    width, height = (min(size, side) for side in zoomed)
+    across, down = picture_wh[0] / zoomed[0], picture_wh[1] / zoomed[1]
+    tiles = [
+        View((x * across, y * down, (x + width) * across, (y + height) * down), (width, height))
+        for y, x in itertools.product(_starts(zoomed[1], height), _starts(zoomed[0], width))
+    ]
+    return [tiles, *_layers(picture_wh, size, long_side // 2)]
+
+
+def _starts(length: int, tile: int) -> list[int]:
+    steps = math.ceil((length - tile) / (tile * (1 - OVERLAP)))
+    return [round(i * (length - tile) / max(steps, 1)) for i in range(steps + 1)]

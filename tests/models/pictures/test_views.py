@@ -1,0 +1,29 @@
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from models.pictures.views import SIDES, plan_views
+
+SIZES = st.tuples(st.integers(600, 9000), st.integers(600, 9000))
+SHARES = st.floats(0, 1)
+
+
+@settings(derandomize=True, database=None, deadline=None)
+@given(SIZES, st.integers(1, 64), SHARES, SHARES)
+def test_some_tile_trusts_any_small_object(size_wh, max_tiles, across, down):
+    whole, *tiles = plan_views(size_wh, 640, max_tiles)
+    assert whole.is_whole(size_wh)
+    assert len(tiles) <= max_tiles
+    x, y = across * (size_wh[0] - 60), down * (size_wh[1] - 60)
+    box = torch.tensor([[x, y, x + 60, y + 60]])
+
+    def reports(view):
+        seen = view.from_picture(box)
+        return view.trusts(seen, size_wh) and (view.to_picture(seen) - box).abs().max() < 0.1
+
+    assert not tiles or any(map(reports, tiles))
+    assert all(max(tile.size_wh) in SIDES for tile in tiles)
+
+
+def test_picture_that_fits_needs_no_tiles():
+    assert len(plan_views((700, 500), 640, 48)) == 1
