@@ -1,18 +1,14 @@
 """Marking detections on a full-size RGB picture, in place."""
 
 import io
-import math
 from collections.abc import Sequence
 
 from PIL import Image, ImageDraw, ImageFont
 
+from app.media.privacy import hide
 from models.detections import Box, Detection
 
 COLOURS = {"pedestrian": "#ffd23f", "car": "#3bceff"}
-# A blurred box grows by this share of its size and these pixels, in case it was drawn tight.
-BLUR_MARGIN, BLUR_PIXELS = 0.15, 4
-# All that is left of a blurred object is this many colours along its longer side.
-BLUR_CELLS = 5
 
 
 def draw_boxes(image: Image.Image, detections: Sequence[Detection]) -> None:
@@ -41,18 +37,7 @@ def _place_tag(
     return None
 
 
-def blur_objects(image: Image.Image, detections: Sequence[Detection]) -> None:
-    """Throw the detail away. A Gaussian blur only weakens it, and can be partly undone."""
-    for x1, y1, x2, y2 in (each.box for each in detections):
-        dx, dy = BLUR_MARGIN * (x2 - x1) + BLUR_PIXELS, BLUR_MARGIN * (y2 - y1) + BLUR_PIXELS
-        left, top = max(0, math.floor(x1 - dx)), max(0, math.floor(y1 - dy))
-        right, bottom = min(image.width, math.ceil(x2 + dx)), min(image.height, math.ceil(y2 + dy))
-        size = right - left, bottom - top
-        coarse = image.reduce(math.ceil(max(size) / BLUR_CELLS), (left, top, right, bottom))
-        image.paste(coarse.resize(size, Image.Resampling.BILINEAR), (left, top))
-
-
-STYLES = {"boxes": draw_boxes, "blur": blur_objects}
+STYLES = {"boxes": draw_boxes, "blur": hide}
 
 
 def as_jpeg(image: Image.Image) -> bytes:

@@ -22,7 +22,7 @@ def run(detector, monkeypatch, tmp_path, capsys):
         cli.main([str(each) for each in arguments])
         return capsys.readouterr().out
 
-    monkeypatch.setattr(cli, "_load", lambda _: detector)
+    monkeypatch.setattr(type(detector), "load", lambda *_, **__: detector)
     monkeypatch.chdir(tmp_path)
     return run
 
