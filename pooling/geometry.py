@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-# Box edges are clamped to this many cells, so that every later sum fits 32 bits.
-FARTHEST = 2.0**29
+from pooling.kernels import FARTHEST
+
 # A box is pooled from the finest map on which its mean side is under this many cells.
 MOST_CELLS = 16
 

@@ -4,7 +4,6 @@ Shapes: N images, H by W cells, C channels, K boxes, B bins in a box.
 """
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -12,20 +11,10 @@ import numpy as np
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from pooling.geometry import FARTHEST
+from pooling.kernels import FARTHEST
+from pooling.kernels.jit import helper, kernel
 
 Array = NDArray[Any]
-
-
-def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile without Numba's thread pool, whose default aborts when two threads call in."""
-    try:
-        return numba.njit(function, nogil=True, cache=True, error_model="numpy")
-    except RuntimeError:  # No folder is writable, so each process compiles for itself.
-        return numba.njit(function, nogil=True, error_model="numpy")
-
-
-_inlined = numba.njit(inline="always")
 
 
 @intrinsic
@@ -39,14 +28,14 @@ def _prefer_wide_vectors(_: Any) -> tuple[Any, ...]:
     return numba.void(), emit
 
 
-@_inlined
+@helper
 def _snap(cells: np.float32) -> int:
     # Adding a half to an fp32 value in fp64 cannot carry it over a whole number by rounding.
     bounded = min(max(np.float64(cells), -FARTHEST), FARTHEST)
     return int(bounded + math.copysign(0.5, bounded))
 
 
-@_inlined
+@helper
 def _span(start: int, end: int, index: int, bins: int, length: int) -> tuple[int, int]:
     size = np.float32(max(end - start + 1, 1)) / np.float32(bins)
     low = math.floor(np.float32(index) * size) + start
@@ -54,7 +43,7 @@ def _span(start: int, end: int, index: int, bins: int, length: int) -> tuple[int
     return min(max(low, 0), length), min(max(high, 0), length)
 
 
-@_compiled
+@helper
 def _locate(
     roi: Array, scale: np.float32, grids: Array, height: int, width: int, to: Array
 ) -> None:
@@ -71,7 +60,7 @@ def _locate(
                 b += 1
 
 
-@_inlined
+@helper
 def _four_cells(edges: Array, start: int, pitch: int) -> tuple[int, int, int, int]:
     """Return a bin's cells from `start` on, in row order. Its last cell repeats to make four."""
     top, bottom, left, right = edges[0], edges[1], edges[2], edges[3]
@@ -87,7 +76,7 @@ def _four_cells(edges: Array, start: int, pitch: int) -> tuple[int, int, int, in
     )
 
 
-@_inlined
+@helper
 def _largest(a: np.float32, b: np.float32, c: np.float32, d: np.float32) -> np.float32:
     """The first of equals wins. Looking for NaN apart leaves one instruction for each choice."""
     left, right = (b if b > a else a), (d if d > c else c)
@@ -95,7 +84,7 @@ def _largest(a: np.float32, b: np.float32, c: np.float32, d: np.float32) -> np.f
     return np.float32(np.nan) if ((a != a) | (b != b)) | ((c != c) | (d != d)) else best
 
 
-@_compiled
+@helper
 def _max(image: Array, bins: Array, out: Array) -> None:
     """Pool one (H, W, C) image into (B, C). Most bins take one pass of four cells."""
     _prefer_wide_vectors()
@@ -103,7 +92,8 @@ def _max(image: Array, bins: Array, out: Array) -> None:
     for b in range(len(bins)):
         count = (bins[b, 1] - bins[b, 0]) * (bins[b, 3] - bins[b, 2])
         if count == 0:
-            out[b] = 0
+            for c in channels:
+                out[b, c] = 0
             continue
         i, j, k, m = _four_cells(bins[b], 0, image.shape[1])
         for c in channels:
@@ -114,7 +104,7 @@ def _max(image: Array, bins: Array, out: Array) -> None:
                 out[b, c] = _largest(out[b, c], cells[i, c], cells[j, c], cells[k, c])
 
 
-@_compiled
+@helper
 def _mean(image: Array, bins: Array, out: Array) -> None:
     for b in range(len(bins)):
         top, bottom, left, right = bins[b, 0], bins[b, 1], bins[b, 2], bins[b, 3]
@@ -129,14 +119,25 @@ def _mean(image: Array, bins: Array, out: Array) -> None:
             out[b, c] /= count
 
 
-@_compiled
+@helper
 def _transpose(tile: Array, to: Array) -> None:
     for i in range(to.shape[0]):
         for j in range(to.shape[1]):
             to[i, j] = tile[j, i]
 
 
-@_compiled
+@kernel
+def maxima(
+    image: Array, rois: Array, which: Array, scale: Any, grids: Array, bins: Array, out: Array
+) -> None:
+    """Pool the boxes `which` of one (N, H, W, C) map to (K, B, C)."""
+    _prefer_wide_vectors()
+    for k in which:
+        _locate(rois[k], scale, grids, image.shape[1], image.shape[2], bins)
+        _max(image[int(rois[k, 0])], bins, out[k])
+
+
+@kernel
 def forward(
     first: int,
     last: int,
@@ -162,7 +163,7 @@ def forward(
             _transpose(tile, out[k])
 
 
-@_compiled
+@helper
 def _spread_max(image: Array, bins: Array, grad: Array, low: int, high: int, sums: Array) -> None:
     """Find each maximum again: that costs less than writing all of them down and reading them."""
     _prefer_wide_vectors()
@@ -192,7 +193,7 @@ def _spread_max(image: Array, bins: Array, grad: Array, low: int, high: int, sum
                         sums[y, x, c] += share if won else zero
 
 
-@_compiled
+@helper
 def _spread_mean(bins: Array, grad: Array, low: int, high: int, sums: Array) -> None:
     for b in range(len(bins)):
         top, bottom, left, right = bins[b, 0], bins[b, 1], bins[b, 2], bins[b, 3]
@@ -203,7 +204,7 @@ def _spread_mean(bins: Array, grad: Array, low: int, high: int, sums: Array) -> 
                     sums[y, x, c] += share * grad[b, c]
 
 
-@_compiled
+@kernel
 def backward(
     first: int,
     last: int,

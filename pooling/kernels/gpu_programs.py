@@ -7,9 +7,9 @@ are cast as they are loaded, so that the same source runs in Triton's interprete
 import triton
 import triton.language as tl
 
-from pooling import geometry
+from pooling import kernels
 
-FARTHEST = tl.constexpr(geometry.FARTHEST)
+FARTHEST = tl.constexpr(kernels.FARTHEST)
 
 
 @triton.jit
