@@ -1,79 +1,173 @@
-"""The thread that runs the model. Frames that wait while it is busy become one batch."""
+"""Shares one model between callers: in turn, in batches, and only for those who still wait."""
 
+import itertools
+import logging
 import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import CancelledError, Future
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import torch
 
+from models.detector import Detector
 from models.engine import Found, Frame
 
-Waiting = tuple[Frame, Future[Found]]
+log = logging.getLogger(__name__)
 
 BLANK = Frame(torch.zeros(192, 192, 3, dtype=torch.uint8), (192, 192))
 
 
-class WorkerStoppedError(RuntimeError):
-    pass
+class SchedulerStoppedError(RuntimeError):
+    """The scheduler was closed, or its model fails even on a blank frame."""
 
 
-class Worker:
-    def __init__(self, engine: Callable[[Sequence[Frame]], list[Found]], max_batch: int) -> None:
-        self._engine, self._max_batch = engine, max_batch
-        self._waiting: list[Waiting] = []
-        self._changed = threading.Condition()
+@dataclass(eq=False)
+class _Caller:
+    """Stands in for the backend of one attached detector."""
+
+    scheduler: "Scheduler"
+    source: str
+    cancelled: threading.Event
+    max_batch: int
+    streams: int
+    turn: int = 0
+
+    def __call__(self, frames: Sequence[Frame]) -> list[Found]:
+        futures = self.scheduler._submit(self, frames)
+        try:
+            return [future.result() for future in futures]
+        finally:  # After a failure or Ctrl-C, the other frames are of no use.
+            for future in futures:
+                future.cancel()
+
+
+@dataclass(frozen=True, eq=False)
+class _Task:
+    caller: _Caller
+    frame: Frame
+    future: Future[Found] = field(default_factory=Future)
+
+
+class Scheduler:
+    """Runs a backend in `backend.streams` threads.
+
+    Sources take turns, and so do the callers of one source, so a picture waits for one tile of
+    another and not for all of them. Frames of one shape that wait together become a batch of at
+    most `max_batch`, by default the backend's own. A lone frame waits for nobody.
+    """
+
+    def __init__(self, backend: Any, max_batch: int = 0) -> None:
+        self._backend = backend
+        self.max_batch: int = max_batch or getattr(backend, "max_batch", 1)
+        self.streams: int = getattr(backend, "streams", 1)
         self.alive = True
-        self._thread = threading.Thread(target=self._serve, name="inference", daemon=True)
-        self._thread.start()
+        self._waiting: list[_Task] = []
+        # Whoever holds the lowest turn is served next, and then draws a new one.
+        self._turns = itertools.count(1)
+        self._source_turns = defaultdict[str, int](int)
+        self._changed = threading.Condition()
+        self._threads = [
+            threading.Thread(target=self._serve, name="inference", daemon=True)
+            for _ in range(self.streams)
+        ]
+        for thread in self._threads:
+            thread.start()
 
-    def submit(self, frame: Frame) -> Future[Found]:
-        future: Future[Found] = Future()
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop()
+        for thread in self._threads:
+            thread.join()
+
+    def attach(
+        self, detector: Detector, cancelled: threading.Event | None = None, *, source: str = ""
+    ) -> Detector:
+        """Return a copy of `detector` that is one caller of this scheduler. Threads may share it.
+
+        Args:
+            cancelled: once it is set, no more of this caller's frames run, and its searches raise
+                `concurrent.futures.CancelledError`.
+            source: callers that name one source, such as all HTTP requests, share its turn.
+        """
+        event = cancelled or threading.Event()
+        return replace(detector, engine=_Caller(self, source, event, self.max_batch, self.streams))
+
+    def _submit(self, caller: _Caller, frames: Sequence[Frame]) -> list[Future[Found]]:
+        if caller.cancelled.is_set():
+            raise CancelledError
+        tasks = [_Task(caller, frame) for frame in frames]
         with self._changed:
             if not self.alive:
-                raise WorkerStoppedError
-            self._waiting.append((frame, future))
-            self._changed.notify()
-        return future
-
-    def stop(self) -> None:
-        with self._changed:
-            self.alive = False
-            self._changed.notify()
-        self._thread.join()
+                raise SchedulerStoppedError
+            caller.turn = caller.turn or next(self._turns)
+            self._waiting += tasks
+            self._changed.notify(len(tasks))
+        return [task.future for task in tasks]
 
     def _serve(self) -> None:
-        batch: list[Waiting] = []
-        try:
-            while batch := self._take():
-                self._run(batch)
-        finally:
+        while True:
             with self._changed:
-                self.alive = False
-            for _, future in batch + self._waiting:
-                if not future.done():
-                    future.set_exception(WorkerStoppedError())
+                self._changed.wait_for(lambda: self._waiting or not self.alive)
+                if not self.alive:
+                    return
+                batch = self._next_batch()
+            if batch:
+                self._run(batch)
+            del batch  # An idle thread keeps no picture.
 
-    def _take(self) -> list[Waiting]:
-        """Return the oldest frame and others of its shape. A lone frame waits for nobody."""
-        with self._changed:
-            self._changed.wait_for(lambda: self._waiting or not self.alive)
-            if not self.alive:
-                return []
-            shapes = [frame.pixels.shape for frame, _ in self._waiting]
-            alike = [i for i, shape in enumerate(shapes) if shape == shapes[0]][: self._max_batch]
-            return [self._waiting.pop(i) for i in reversed(alike)][::-1]
+    def _next_batch(self) -> list[_Task]:
+        batch: list[_Task] = []
+        candidates = self._waiting
+        while candidates and len(batch) < self.max_batch:
+            task = min(candidates, key=self._place_in_line)
+            self._waiting.remove(task)
+            if task.caller.cancelled.is_set():
+                task.future.cancel()
+            if task.future.set_running_or_notify_cancel():
+                batch.append(task)
+                task.caller.turn = self._source_turns[task.caller.source] = next(self._turns)
+                shape = task.frame.pixels.shape
+                candidates = [each for each in self._waiting if each.frame.pixels.shape == shape]
+            elif batch:
+                candidates.remove(task)
+        return batch
 
-    def _run(self, batch: list[Waiting]) -> None:
+    def _place_in_line(self, task: _Task) -> tuple[int, int]:
+        return self._source_turns[task.caller.source], task.caller.turn
+
+    def _run(self, batch: list[_Task]) -> None:
         try:
-            results = self._engine([frame for frame, _ in batch])
+            done = list(zip(batch, self._backend([task.frame for task in batch]), strict=True))
         except Exception as error:
-            if len(batch) == 1:
-                # If even a blank frame fails, the model is broken, and that ends this thread.
-                self._engine([BLANK])
-                batch[0][1].set_exception(error)
-            else:  # One bad frame must not fail the others.
-                for each in batch:
-                    self._run([each])
+            if len(batch) > 1:  # One bad frame must not fail the others.
+                for task in batch:
+                    self._run([task])
+            elif self._model_works():
+                batch[0].future.set_exception(error)
+            else:
+                self._stop()
+                batch[0].future.set_exception(SchedulerStoppedError(f"The model failed: {error}"))
         else:
-            for (_, future), found in zip(batch, results, strict=True):
-                future.set_result(found)
+            for task, prediction in done:
+                task.future.set_result(prediction)
+
+    def _model_works(self) -> bool:
+        try:
+            self._backend([BLANK])
+        except Exception:
+            log.exception("The model fails even on a blank frame.")
+            return False
+        return True
+
+    def _stop(self) -> None:
+        with self._changed:
+            self.alive = False
+            stranded, self._waiting = self._waiting, []
+            self._changed.notify_all()
+        for task in stranded:
+            if task.future.set_running_or_notify_cancel():
+                task.future.set_exception(SchedulerStoppedError())

@@ -4,7 +4,6 @@ import secrets
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from typing import TypeVar
 
 from fastapi import HTTPException, Request
@@ -16,12 +15,11 @@ from app.http.jobs import JobQueue, PixelBudget
 from app.http.observability import Metrics
 from app.http.schemas import Options
 from app.http.uploads import Upload, parse_upload
-from app.scheduler import Worker, WorkerStoppedError
+from app.scheduler import Scheduler, SchedulerStoppedError
 from app.settings import Settings
 from models.config import DEFAULT_SIZE
 from models.detections import Detection, SearchOptions
 from models.detector import Detector
-from models.engine import Found, Frame
 from models.errors import InputError
 from models.hardware import usable_cores
 from models.pictures.decoding import Picture, decode, open_image
@@ -38,7 +36,7 @@ class Service:
     def __init__(self, settings: Settings, detector: Detector, metrics: Metrics) -> None:
         self.settings, self.detector, self.metrics = settings, detector, metrics
         batch = settings.max_batch or (GPU_BATCH if detector.device.type == "cuda" else 1)
-        self.worker = Worker(detector.engine, batch)
+        self.scheduler = Scheduler(detector.engine, batch)
         self.pixels = PixelBudget(int(PIXEL_HEADROOM * settings.max_pixels))
         self._intake = Intake(settings)
         # Enough threads to decode the next batch while the model runs this one.
@@ -59,11 +57,11 @@ class Service:
 
             try:
                 return await self._queue.run(request, run)
-            except WorkerStoppedError:
+            except SchedulerStoppedError:
                 raise unavailable(STOPPED) from None
 
     def check_ready(self) -> None:
-        if not self.worker.alive:
+        if not self.scheduler.alive:
             raise unavailable(STOPPED)
 
     def check_key(self, offered: Sequence[bytes]) -> None:
@@ -76,7 +74,7 @@ class Service:
 
     def close(self) -> None:
         self._queue.close()
-        self.worker.stop()
+        self.scheduler.__exit__()
 
 
 class Job:
@@ -92,7 +90,7 @@ class Job:
     @property
     def detector(self) -> Detector:
         """The service's detector, with its frames sent through the worker."""
-        return replace(self._service.detector, engine=self._infer)
+        return self._service.scheduler.attach(self._service.detector, self._abandoned)
 
     def query(self, options: Options) -> SearchOptions:
         settings = self._service.settings
@@ -123,10 +121,6 @@ class Job:
         self._check_wanted()
         with self._service.metrics.stage(name, self.timing_ms):
             yield
-
-    def _infer(self, frames: Sequence[Frame]) -> list[Found]:
-        self._check_wanted()
-        return [self._service.worker.submit(frame).result() for frame in frames]
 
     def _check_wanted(self) -> None:
         if self._abandoned.is_set():

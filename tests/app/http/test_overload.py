@@ -4,10 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
-import torch
 
-from app.scheduler import Worker
-from models.engine import Frame
 from tests.app.servers import in_thread, metric, raw_post, status_of, wait_until
 from tests.pictures import JPEG, blank_png
 
@@ -135,23 +132,6 @@ def test_readiness_tells_a_failed_frame_from_a_broken_model(detector, broken, st
         assert (reply.status_code, list(reply.json())) == (status, ["detail"])
         assert client.get("/readyz").status_code == ready
         assert client.head("/healthz").is_success
-
-
-def test_waiting_frames_of_one_shape_are_a_batch_and_a_bad_one_fails_alone():
-    gate = Gate(lambda frames: [12 // frame.size_wh[0] for frame in frames])
-    worker = Worker(gate, max_batch=3)
-
-    def submit(side, divisor):
-        return worker.submit(Frame(torch.empty(side, side, 3), (divisor, 1)))
-
-    first = submit(8, 1)
-    wait_until(lambda: gate.batches)
-    bad, *others = (submit(*each) for each in [(8, 0), (4, 2), (8, 3), (8, 4), (8, 6)])
-    gate.opened.set()
-    assert [each.result() for each in (first, *others)] == [12, 6, 4, 3, 2]
-    assert isinstance(bad.exception(), ZeroDivisionError)
-    assert gate.batches == [1, 3, 1, 1, 1, 1, 1, 1]
-    worker.stop()
 
 
 def test_128_clients_get_the_right_answer_or_a_503(client):
