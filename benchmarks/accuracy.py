@@ -15,7 +15,7 @@ from benchmarks.measure import print_table
 from models import Box, Detection, Detector
 from models.checkpoint import PRESETS, Checkpoint
 from models.config import CLASSES, DEFAULT_SIZE, PADDING
-from models.datasets import Photo, read_dataset
+from models.datasets import Dataset, Photo, read_dataset
 from models.evaluation import evaluate
 from models.evaluation.metrics import coco_scores
 from models.hardware import usable_cores
@@ -30,7 +30,9 @@ FRAME_WH, CELL_WH, FRAMES = (3840, 2160), (640, 540), 8
 def runtimes(photos: Sequence[Photo]) -> None:
     rows = []
     for model, runtime in itertools.product(PRESETS, ("openvino", "torch")):
-        report = evaluate(Detector.load(model, device="cpu", runtime=runtime), photos)
+        report = evaluate(
+            Detector.load(model, device="cpu", runtime=runtime), Dataset(photos, CLASSES)
+        )
         rows.append([model, runtime, *(f"{each['AP']:.1f}" for each in report.classes.values())])
     print_table(["AP", "runtime", *CLASSES], rows)
 
@@ -51,7 +53,7 @@ def detr_alone(photos: Sequence[Photo]) -> None:
             for label, score in zip(CLASSES, scores, strict=True)
         ]
         results.append((photo, found))
-    scores = coco_scores(results)
+    scores = coco_scores(results, CLASSES)
     print_table(
         ["", *scores], [["DETR alone, AP", *(f"{ap['AP']:.1f}" for ap, _ in scores.values())]]
     )
@@ -73,7 +75,7 @@ def mosaics(photos: Sequence[Photo], folder: Path) -> Iterator[Photo]:
 def tiling(photos: Sequence[Photo]) -> None:
     detector, rows = Detector.load("small"), []
     with tempfile.TemporaryDirectory() as folder:
-        frames = list(mosaics(photos, Path(folder)))
+        frames = Dataset(list(mosaics(photos, Path(folder))), CLASSES)
         for tile in (False, True):
             for name, figures in evaluate(detector, frames, tile=tile).classes.items():
                 cells = (f"{figures[each]:.1f}" for each in ("recall", "precision", "AP50"))
@@ -84,7 +86,7 @@ def tiling(photos: Sequence[Photo]) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the dev set's COCO file")
-    labelled = read_dataset(parser.parse_args().data)
+    labelled = read_dataset(parser.parse_args().data, classes=CLASSES).photos
     torch.set_num_threads(1)
     tiling(labelled)
     detr_alone(labelled)

@@ -16,7 +16,7 @@ from tqdm import trange
 from benchmarks.measure import print_table
 from models import Detector
 from models.config import CLASSES, NetworkConfig
-from models.datasets import Photo, read_dataset
+from models.datasets import Dataset, Photo, read_dataset
 from models.engine import Engine
 from models.evaluation import evaluate, without_head
 from models.network import Network
@@ -56,7 +56,7 @@ def train(network: Network, heads: Sequence[SppHead], photos: Sequence[Photo], s
     return count
 
 
-def main(training: Sequence[Photo], dev: Sequence[Photo], steps: int) -> None:
+def main(training: Sequence[Photo], dev: Dataset, steps: int) -> None:
     def scores(detector: Detector) -> list[str]:
         return [f"{figures['AP']:.1f}" for figures in evaluate(detector, dev).classes.values()]
 
@@ -81,4 +81,8 @@ if __name__ == "__main__":
     parser.add_argument("--steps", type=int, default=STEPS)
     arguments = parser.parse_args()
     torch.set_num_threads(1)
-    main(read_dataset(arguments.train), read_dataset(arguments.dev), arguments.steps)
+    main(
+        read_dataset(arguments.train, classes=CLASSES).photos,
+        read_dataset(arguments.dev),
+        arguments.steps,
+    )

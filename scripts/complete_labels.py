@@ -64,7 +64,8 @@ def as_coco(photos: Sequence[Photo]) -> dict[str, Any]:
 
 
 def main(data: Sequence[Path], where: str, out: Path, teacher: Detector) -> None:
-    photos, query = [each for path in data for each in read_dataset(path)], SearchOptions(DOUBTFUL)
+    photos = [each for path in data for each in read_dataset(path, classes=CLASSES).photos]
+    query = SearchOptions(DOUBTFUL)
     chosen = [i for i, photo in enumerate(photos) if photo.path.match(where) and len(photo.boxes)]
     if not chosen:
         raise SystemExit(f"no photo with a box has a name like {where!r}")

@@ -37,7 +37,7 @@ def test_a_photo_without_finds_keeps_its_boxes():
 def test_ignored_boxes_stay_ignored_in_the_file(tmp_path):
     photo = replace(labelled(((1, 2, 3, 4), 0, False), ((5, 6, 7, 9), 1, True)), path=SAMPLE)
     (file := tmp_path / "all.json").write_text(json.dumps(as_coco([photo])))
-    assert read_dataset(file)[0].ignored.tolist() == [False, True]
+    assert read_dataset(file).photos[0].ignored.tolist() == [False, True]
     assert COCO(file).getAnnIds(areaRng=[5, 7]) == [2]
 
 
@@ -53,7 +53,7 @@ def test_sets_are_joined_and_only_the_named_photos_completed(tmp_path, detector)
         (tmp_path / f"{name}.json").write_text(json.dumps(document))
     main([tmp_path / f"{name}.json" for name in names], "voc-*", tmp_path / "all.json", detector)
 
-    completed, untouched = read_dataset(tmp_path / "all.json")
+    completed, untouched = read_dataset(tmp_path / "all.json").photos
     assert untouched.boxes.tolist() == completed.boxes[:1].tolist() == [[700, 10, 720, 50]]
     assert untouched.labels.tolist() == [1]
     assert ((completed.labels == 0) & ~completed.ignored).sum() >= 4

@@ -32,9 +32,9 @@ def run(options: Namespace) -> None:
     SearchOptions(size=options.size)
     if options.save_threshold and (options.model in PRESETS or options.without_head):
         raise InputError("--save-threshold needs a checkpoint's path in --model, and its head")
-    photos, detector = read_dataset(options.data, options.images, "val"), load_detector(options)
+    dataset, detector = read_dataset(options.data, options.images, "val"), load_detector(options)
     detector = without_head(detector) if options.without_head else detector
-    report = evaluate(detector, photos, options.metric, options.size, options.tile)
+    report = evaluate(detector, dataset, options.metric, options.size, options.tile)
     print(json.dumps(asdict(report)) if options.json else report)
     if options.save_threshold:
         if report.best_f1_threshold is None:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from tqdm import tqdm
 
-from models.config import DEFAULT_SIZE
-from models.datasets import Photo
+from models.config import CLASSES, DEFAULT_SIZE
+from models.datasets import Dataset
 from models.detections import SearchOptions
 from models.detector import Detector
 from models.engine import Found, Frame
@@ -42,15 +42,16 @@ class Report:
 
 def evaluate(
     detector: Detector,
-    photos: Sequence[Photo],
+    dataset: Dataset,
     metric: str = "coco",
     size: int = DEFAULT_SIZE,
     tile: bool = False,
 ) -> Report:
+    photos = dataset.with_classes(CLASSES).photos
     query, results = SearchOptions(min_score=0, size=size, tile=tile), []
     for photo in tqdm(photos, unit="photo", leave=False, disable=None):
         results.append((photo, detector.search(photo.read(query.long_side), query)))
-    scores = METRICS[metric](results)
+    scores = METRICS[metric](results, CLASSES)
     empty = [found for photo, found in results if not len(photo.boxes)]
     return Report(
         photos=len(photos),

@@ -13,7 +13,6 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 from torchvision.ops import box_iou
 
-from models.config import CLASSES
 from models.datasets import Photo
 from models.detections import Detection
 
@@ -58,7 +57,7 @@ class Ranking:
 Scores = dict[str, tuple[dict[str, float | None], Ranking]]
 
 
-def coco_scores(results: Results) -> Scores:
+def coco_scores(results: Results, classes: Sequence[str]) -> Scores:
     """Return the AP figures and the ranking of each class that has objects. Sizes are by box."""
     truth: list[dict[str, Any]] = []
     found: list[dict[str, Any]] = []
@@ -66,14 +65,16 @@ def coco_scores(results: Results) -> Scores:
         for box, label, crowd in zip(photo.boxes, photo.labels, photo.ignored, strict=True):
             truth.append(_annotation(image, int(label), box.tolist(), iscrowd=int(crowd)))
         for each in detections:
-            found.append(_annotation(image, CLASSES.index(each.label), each.box, score=each.score))
+            found.append(_annotation(image, classes.index(each.label), each.box, score=each.score))
     with contextlib.redirect_stdout(io.StringIO()):
-        scorer = COCOeval(_index(truth, len(results)), _index(found, len(results)), "bbox")
+        scorer = COCOeval(
+            *(_index(each, len(results), len(classes)) for each in (truth, found)), "bbox"
+        )
         scorer.evaluate()
         scorer.accumulate()
 
     scores: Scores = {}
-    for label, name in enumerate(CLASSES):
+    for label, name in enumerate(classes):
         precision = scorer.eval["precision"][:, :, label, :, -1]  # IoU, recall, size
         cuts = {"AP": precision[..., 0], "AP50": precision[0, :, 0], "AP75": precision[5, :, 0]}
         cuts |= {size: precision[..., i] for i, size in enumerate(["small", "medium", "large"], 1)}
@@ -85,11 +86,12 @@ def coco_scores(results: Results) -> Scores:
     return scores
 
 
-def voc_scores(results: Results) -> Scores:
+def voc_scores(results: Results, classes: Sequence[str]) -> Scores:
     """The same by VOC 2007's rule: 11-point AP at IoU 0.5, with difficult objects not counted."""
     scores: Scores = {}
-    for label, name in enumerate(CLASSES):
-        ranking = Ranking.joined([_voc_ranking(photo, found, label) for photo, found in results])
+    for label, name in enumerate(classes):
+        own = [(photo, [each for each in found if each.label == name]) for photo, found in results]
+        ranking = Ranking.joined([_voc_ranking(photo, found, label) for photo, found in own])
         if ranking.objects:
             scores[name] = {"AP": ranking.eleven_point_ap()}, ranking
     return scores
@@ -101,11 +103,11 @@ def _annotation(image: int, label: int, box: Sequence[float], **more: float) -> 
     return {"image_id": image, "category_id": label, **shape, **more}
 
 
-def _index(annotations: list[dict[str, Any]], images: int) -> COCO:
+def _index(annotations: list[dict[str, Any]], images: int, classes: int) -> COCO:
     index = COCO()
     index.dataset = {
         "images": [{"id": i} for i in range(images)],
-        "categories": [{"id": i} for i in range(len(CLASSES))],
+        "categories": [{"id": i} for i in range(classes)],
         "annotations": [each | {"id": i} for i, each in enumerate(annotations, 1)],
     }
     index.createIndex()
@@ -127,8 +129,6 @@ def _voc_ranking(photo: Photo, detections: Sequence[Detection], label: int) -> R
     boxes, difficult = torch.tensor(photo.boxes[own]), photo.ignored[own]
     scores, hits, taken = [], [], set()
     for each in sorted(detections, key=lambda each: -each.score):
-        if each.label != CLASSES[label]:
-            continue
         overlaps = box_iou(boxes.new_tensor([each.box]), boxes)[0]
         match = int(overlaps.argmax()) if (overlaps >= 0.5).any() else None
         if match is None or not difficult[match]:

@@ -13,7 +13,7 @@ from torch import nn
 from tqdm import tqdm
 
 from models.checkpoint import Checkpoint
-from models.config import DETR, MOBILENET, NetworkConfig
+from models.config import CLASSES, DETR, MOBILENET, NetworkConfig
 from models.datasets import read_dataset
 from models.engine import find_openvino
 from models.errors import InputError
@@ -44,7 +44,7 @@ def train(options: TrainingOptions) -> None:
         raise InputError(f"nothing to resume: {state} does not exist")
     if state.exists() and not options.resume:
         raise InputError(f"{state} holds an interrupted run: add --resume, or delete that file")
-    photos = read_dataset(options.data, options.images)
+    photos = read_dataset(options.data, options.images, classes=CLASSES).photos
     device = choose_device(options.device)
 
     torch.manual_seed(options.seed)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from models.datasets import read_dataset
+from models.datasets import Dataset, read_dataset
 from models.evaluation import evaluate
 
 DEV = Path(os.environ.get("DEV_JSON", "dev.json"))
@@ -15,8 +15,9 @@ DEV = Path(os.environ.get("DEV_JSON", "dev.json"))
 )
 def test_shipped_weights_keep_their_accuracy(request, model, step, pedestrian, car):
     """On photos with a car or with nothing, to within 2 AP."""
-    photos = [each for each in read_dataset(DEV) if 1 in each.labels or not len(each.labels)]
-    report = evaluate(request.getfixturevalue(model), photos[::step])
+    dev = read_dataset(DEV)
+    photos = [each for each in dev.photos if 1 in each.labels or not len(each.labels)]
+    report = evaluate(request.getfixturevalue(model), Dataset(photos[::step], dev.classes))
     assert report.classes["pedestrian"]["AP"] > pedestrian, str(report)
     assert report.classes["car"]["AP"] > car, str(report)
     assert report.boxes_on_empty_photos <= 5

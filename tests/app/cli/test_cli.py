@@ -90,7 +90,7 @@ def test_inputs_are_never_overwritten(run, photos, tmp_path, arguments):
 @pytest.mark.parametrize(("format", "out"), [("coco", "in/b é/set.json"), ("yolo", "in/b é")])
 def test_labels_can_be_trained_on(run, photos, tmp_path, sample_detections, format, out):
     run("detect", photos / "b é", "--format", format, "--out", out)
-    (photo,) = read_dataset(tmp_path / out)
+    (photo,) = read_dataset(tmp_path / out).photos
     assert overlaps([each.box for each in sample_detections], photo.boxes.tolist()).min() > 0.999
     assert photo.labels.tolist() == [each.label == "car" for each in sample_detections]
 

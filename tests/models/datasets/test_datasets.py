@@ -1,75 +1,81 @@
 import json
+import subprocess
+import sys
 
+import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from PIL import Image
 
 from models.datasets import read_dataset
-from models.errors import DatasetError
-from tests.pictures import oriented
-
-OBJECTS = [("Person", 10, 20, 30, 80), ("dog", 1, 1, 9, 9), (" CAR", 100, 50, 200, 100)]
-PHOTO = oriented(Image.new("RGB", (200, 100)), 6)
-
-
-def coco(objects):
-    document = {
-        "images": [{"id": 7, "file_name": "día 1.JPG", "width": 200, "height": 100}],
-        "categories": [{"id": i, "name": each[0]} for i, each in enumerate(objects)],
-        "annotations": [
-            {"image_id": 7, "category_id": i, "bbox": [x1, y1, x2 - x1, y2 - y1]}
-            for i, (_, x1, y1, x2, y2) in enumerate(objects)
-        ],
-    }
-    return {"set.json": json.dumps(document, indent=1, ensure_ascii=False), "día 1.JPG": PHOTO}
-
-
-def voc(objects):
-    nodes = "\n".join(
-        f"<object><name>{name}</name><bndbox><xmin>{x1 + 1}</xmin><ymin>{y1 + 1}</ymin>"
-        f"<xmax>{x2}</xmax><ymax>{y2}</ymax></bndbox></object>"
-        for name, x1, y1, x2, y2 in objects
-    )
-    return {
-        "Annotations/día 1.xml": f"<annotation>{nodes}</annotation>",
-        "JPEGImages/día 1.JPG": PHOTO,
-        "ImageSets/Main/train.txt": "día 1\n\n",
-    }
-
-
-def yolo(objects):
-    lines = [
-        f"{i} {(x1 + x2) / 400} {(y1 + y2) / 200} {(x2 - x1) / 200} {(y2 - y1) / 100}\n"
-        for i, (_, x1, y1, x2, y2) in enumerate(objects)
-    ]
-    return {
-        "data.yaml": f"names: {[each[0] for each in objects]}\n",
-        "labels/train/día 1.txt": "".join(lines),
-        "images/train/día 1.JPG": PHOTO,
-    }
-
-
-def read(folder, files, encoding="utf-8", newline="\n"):
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        if isinstance(content, str):
-            content = content.replace("\n", newline).encode(encoding)
-        (folder / name).write_bytes(content)
-    return read_dataset(folder / "set.json" if "set.json" in files else folder)
-
+from models.datasets.names import parse_classes, parse_mapping
+from models.errors import DatasetError, InputError
+from tests.models.datasets.formats import OBJECTS, PHOTO, coco, read, voc, write, yolo
+from tests.pictures import oriented, saved
 
 EVERY_FORMAT = pytest.mark.parametrize("format", [coco, voc, yolo])
+
+
+def objects(dataset):
+    (photo,) = dataset.photos
+    pairs = zip(photo.labels, photo.boxes.round(6).tolist(), strict=True)
+    return [(dataset.classes[label], *box) for label, box in pairs]
+
+
+def edited(files, old, new):
+    changed = {k: v.replace(old, new) if isinstance(v, str) else v for k, v in files.items()}
+    assert changed != files
+    return changed
 
 
 @EVERY_FORMAT
 @pytest.mark.parametrize(
     "saving", [("utf-8", "\n"), ("utf-8-sig", "\r\n")], ids=["Unix", "Windows"]
 )
-def test_formats_agree(tmp_path, caplog, format, saving):
-    (photo,) = read(tmp_path, format(OBJECTS) | {"._junk.xml": b"\0", ".DS_Store": b""}, *saving)
-    assert photo.size_wh == (200, 100)
-    assert photo.boxes.round(6).tolist() == [[10, 20, 30, 80], [100, 50, 200, 100]]
-    assert photo.labels.tolist() == [0, 1]
+def test_formats_agree(tmp_path, format, saving):
+    files = format(OBJECTS) | {"._junk.xml": b"\0", ".DS_Store": b""}
+    dataset = read_dataset(write(tmp_path, files, *saving))
+    assert dataset.photos[0].size_wh == (200, 100)
+    assert objects(dataset) == [
+        ("pedestrian", 10, 20, 30, 80),
+        ("dog", 1, 1, 9, 9),
+        ("car", 100, 50, 200, 100),
+    ]
+
+
+@EVERY_FORMAT
+def test_chosen_classes_keep_their_order_and_others_are_counted(tmp_path, caplog, format):
+    dataset = read(tmp_path, format(OBJECTS), classes=["Person", "cone", "car"])
+    assert list(dataset.counts().items()) == [("pedestrian", 1), ("cone", 0), ("car", 1)]
+    assert dataset.photos[0].labels.tolist() == [0, 2]
     assert "other classes: dog (1)" in caplog.text
+
+
+@EVERY_FORMAT
+def test_mapping_merges_names_and_a_slip_in_it_is_named(tmp_path, caplog, format):
+    dataset = read(tmp_path, format(OBJECTS), mapping=parse_mapping("Dog = person, vna=car"))
+    assert dataset.counts() == {"pedestrian": 2, "car": 1}
+    assert "does not name: vna" in caplog.text
+
+
+def test_boxes_follow_their_class_to_a_new_index(tmp_path):
+    dataset = read(tmp_path, coco(OBJECTS)).with_classes(["car", "cone", "dog"])
+    assert objects(dataset) == [("dog", 1, 1, 9, 9), ("car", 100, 50, 200, 100)]
+
+
+def test_class_names_are_kept_as_text(tmp_path):
+    files = yolo(OBJECTS) | {"data.yaml": "names: {2: 007, 0: no, 1: Traffic  Cone}"}
+    assert read(tmp_path, files).classes == ("no", "traffic cone", "007")
+
+
+@pytest.mark.parametrize(
+    ("parse", "text"),
+    [(parse_classes, " , "), *((parse_mapping, each) for each in ("van", "van=", "a=b,A=c", ""))],
+)
+def test_bad_list_of_names_is_refused(parse, text):
+    with pytest.raises(InputError):
+        parse(text)
 
 
 @EVERY_FORMAT
@@ -80,94 +86,134 @@ def test_missing_photo_is_named(tmp_path, format):
         read(tmp_path, files)
 
 
+def test_photo_with_a_whole_header_and_half_its_pixels_is_named(tmp_path):
+    noise = Image.effect_noise((200, 100), 50)
+    with pytest.raises(DatasetError, match=r"image 7: .*truncated"):
+        read(tmp_path, coco(OBJECTS) | {"día 1.JPG": saved(noise)[:5000]})
+
+
 @EVERY_FORMAT
-@pytest.mark.parametrize("corners", [(30, 20, 10, 80), (10, 20, float("nan"), 80)])
+@pytest.mark.parametrize("corners", [(30, 20, 10, 80), (10, 20, np.nan, 80), (300, 20, 400, 80)])
 def test_malformed_box_is_named(tmp_path, format, corners):
     with pytest.raises(DatasetError, match=r"(?s)1 problem.*box"):
         read(tmp_path, format([("car", *corners)]))
 
 
+@pytest.mark.parametrize("format", [coco, yolo])
+def test_flat_box_is_left_out_and_counted(tmp_path, caplog, format):
+    assert len(objects(read(tmp_path, format([*OBJECTS, ("car", 10, 20, 30, 20)])))) == 3
+    assert "1 box(es) with no area are left out" in caplog.text
+
+
 @EVERY_FORMAT
-def test_set_without_either_class_is_refused(tmp_path, format):
-    with pytest.raises(DatasetError, match="no person, pedestrian or car box"):
-        read(tmp_path, format(OBJECTS[1:2]))
+def test_set_without_a_chosen_class_is_refused(tmp_path, format):
+    with pytest.raises(DatasetError, match="no pedestrian or car box"):
+        read(tmp_path, format(OBJECTS[1:2]), classes=["pedestrian", "car"])
 
 
-BOX, NAMES = "0 0.5 0.5 0.2 0.2", "names: [car]\n"
-XML = voc(OBJECTS)["Annotations/día 1.xml"]
+@pytest.mark.parametrize(
+    ("line", "more"),
+    [
+        ("0 0.1 0.5 0.3 0.2 0.5 0.5 0.3 0.8", ""),
+        ("0 0.1 0.2 0.5 0.2 0.3 0.8", ""),
+        ("0 0.3 0.5 0.4 0.6 0.93", ""),
+        ("0 0.3 0.5 0.4 0.6 0.9 0.9", "kpt_shape: [1, 2]"),
+    ],
+    ids=["oriented", "polygon", "scored", "keypoints"],
+)
+def test_other_kinds_of_yolo_line_give_their_box(tmp_path, line, more):
+    files = {"data.yaml": f"names: [car]\n{more}", "a.jpg": PHOTO, "a.txt": line}
+    assert objects(read(tmp_path, files)) == [("car", 20, 20, 100, 80)]
 
 
-def yolo_part(folder, name):
-    return {f"{folder}/{name}.jpg": PHOTO, f"{folder.replace('images', 'labels')}/{name}.txt": BOX}
+@pytest.mark.parametrize(
+    "signature",
+    [
+        "<source><annotation>Unknown</annotation></source>",
+        "<owner><name>Label Studio</name></owner>",
+    ],
+)
+def test_voc_corners_that_count_from_zero_are_unchanged(tmp_path, signature):
+    files = edited(voc([("car", 9, 19, 30, 80)]), "<annotation>", f"<annotation>{signature}")
+    assert objects(read(tmp_path, files)) == [("car", 10, 20, 30, 80)]
 
 
-def voc_part(photos, annotations, name):
-    return {f"{photos}/{name}.jpg": PHOTO, f"{annotations}/{name}.xml": XML}
+def stated_sideways(**more):
+    document = json.loads(
+        coco([("car", 100, 50, 200, 100), ("car", 50, 100, 100, 200)])["set.json"]
+    )
+    document["images"][0] |= {"width": 100, "height": 200}
+    document["annotations"][1]["segmentation"] = [[50, 100, 100, 100, 100, 200]]
+    return {"set.json": json.dumps(document | more), "día 1.JPG": PHOTO}
 
 
-def voc_lists(root):
-    parts = (voc_part(f"{root}/JPEGImages", f"{root}/Annotations", name) for name in "tvx")
-    lists = {"trainval": "t", "test": "v", "car_train": "x -1"}
-    listed = {f"{root}/ImageSets/Main/{name}.txt": text for name, text in lists.items()}
-    return listed | {name: each for part in parts for name, each in part.items()}
+def test_label_studios_unrotated_size_is_read(tmp_path):
+    dataset = read(tmp_path, stated_sideways(info={"contributor": "Label Studio"}))
+    assert objects(dataset) == [("car", 100, 50, 200, 100)] * 2
 
 
-LAYOUTS = {
-    "VOCdevkit": voc_lists("VOC2007"),
-    "VOC in folders": voc_part("train", "train", "t")
-    | voc_part("valid", "valid", "v")
-    | voc_part("test", "test", "x"),
-    "YOLO with years": {"data.yaml": NAMES, "args.yaml": "a: 1", "train_batch0.jpg": PHOTO}
-    | yolo_part("images/train2017", "t")
-    | yolo_part("images/val2017", "v"),
-    "YOLO from Roboflow": {"data.yaml": NAMES + "train: ../train/images\nval: ../valid/images"}
-    | yolo_part("train/images", "t")
-    | yolo_part("valid/images", "v"),
-    "YOLO from another machine": {
-        "own.yaml": NAMES + "path: /no/such\ntrain: [images/a]\nval: D:\\set\\images\\b"
-    }
-    | yolo_part("images/a", "t")
-    | yolo_part("images/b", "v")
-    | yolo_part("images/test", "x"),
-    "YOLO with lists": {
-        "data.yaml": NAMES + "train: a.txt\nval: b.txt",
-        "a.txt": "./images/t.jpg\n",
-        "b.txt": "images/v.jpg",
-    }
-    | yolo_part("images", "t")
-    | yolo_part("images", "v"),
-    "LabelImg": {"train/classes.txt": "car"} | yolo_part("train", "t") | yolo_part("val", "v"),
-}
+def test_another_tools_unrotated_size_is_refused_with_the_remedy(tmp_path):
+    with pytest.raises(DatasetError, match=r"EXIF orientation.*swap the width and height"):
+        read(tmp_path, stated_sideways())
 
 
-@pytest.mark.parametrize("files", LAYOUTS.values(), ids=LAYOUTS)
-def test_training_and_validation_parts_stay_apart(tmp_path, files):
-    assert [photo.path.stem for photo in read(tmp_path, files)] == ["t"]
-    assert [photo.path.stem for photo in read_dataset(tmp_path, split="val")] == ["v"]
+def test_labels_of_a_resized_photo_are_refused(tmp_path):
+    with pytest.raises(DatasetError, match=r"labelled at 200×100, but día 1.JPG is 100×50"):
+        read(tmp_path, coco(OBJECTS) | {"día 1.JPG": oriented(Image.new("RGB", (100, 50)), 1)})
 
 
-@pytest.mark.parametrize("format", [voc, yolo])
-def test_training_part_is_never_taken_for_validation(tmp_path, format):
-    read(tmp_path, format(OBJECTS))
-    with pytest.raises(DatasetError, match="no val part"):
-        read_dataset(tmp_path, split="val")
-
-
-def test_linked_folders_are_followed_once(tmp_path):
-    (tmp_path / "set").mkdir()
-    read(tmp_path / "store", voc(OBJECTS))
-    for name in ("Annotations", "JPEGImages"):
-        (tmp_path / "set" / name).symlink_to(tmp_path / "store" / name)
-    (tmp_path / "set" / "loop").symlink_to(tmp_path / "set")
-    assert len(read_dataset(tmp_path / "set")) == 1
-
-
-def test_label_without_a_photo_in_a_flat_folder_is_named(tmp_path):
-    files = {"classes.txt": "car", "notes.txt": "hello", "lost.txt": BOX} | yolo_part(".", "t")
-    with pytest.raises(DatasetError, match=r"(?s)1 problem.*lost.txt"):
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        (edited(coco(OBJECTS), '"width": 200', '"width": Infinity'), "width must be a finite"),
+        (edited(coco(OBJECTS), '"images"', '"photos"'), "expected an object with 'images'"),
+        ({"set.json": "[]"}, "expected an object with 'categories'"),
+        ({"set.json": "[" * 100_000}, "nested too deeply"),
+        ({"set.json": ""}, "not COCO's JSON"),
+        ({"data.yaml": ""}, "must list the class names"),
+        ({"data.yaml": "names: person"}, "must list the class names"),
+        ({"data.yaml": "names: [a"}, "not YAML"),
+        ({"data.yaml": "names: [a]\ntrain: {b: c}"}, "`train` must be a path"),
+        ({"classes.txt": "bús".encode("cp1252")}, "save it as UTF-8"),
+        (edited(yolo(OBJECTS), "0.1 ", "0,1 "), "line 1: expected 'class x y width height'"),
+        (edited(voc(OBJECTS), "<xmin>11", "<xmin>1,1"), "xmin> must be a number"),
+        ({"annotations.xml": "<annotations/>"}, "not Pascal VOC"),
+    ],
+    ids=lambda each: each if isinstance(each, str) else "",
+)
+def test_bad_file_gets_its_cause(tmp_path, files, cause):
+    with pytest.raises(DatasetError, match=cause):
         read(tmp_path, files)
 
 
-def test_labels_made_on_a_sideways_photo_are_refused(tmp_path):
-    with pytest.raises(DatasetError, match="is 100×200 once upright"):
-        read(tmp_path, coco(OBJECTS) | {"día 1.JPG": oriented(Image.new("RGB", (100, 200)), 1)})
+def test_file_names_cannot_drive_the_terminal(tmp_path):
+    with pytest.raises(DatasetError) as caught:
+        read(tmp_path, edited(coco(OBJECTS), "día 1", r"\u001b[2J\nforged"))
+    assert r"\x1b[2J\nforged" in str(caught.value)
+
+
+PIECES = st.sampled_from([*'[]{}<>",:-.0 \n\0&*', "null", "1e999", "nan", "../", "9" * 400, "[]"])
+
+
+@EVERY_FORMAT
+@settings(max_examples=100, derandomize=True, deadline=None, database=None)
+@given(st.data())
+def test_any_edit_gives_sound_boxes_or_a_dataset_error(tmp_path_factory, format, data):
+    files = format(OBJECTS)
+    name = data.draw(st.sampled_from([k for k, v in files.items() if isinstance(v, str)]))
+    for _ in range(data.draw(st.integers(1, 3))):
+        at, cut = data.draw(st.integers(0, len(files[name]))), data.draw(st.integers(0, 8))
+        files[name] = files[name][:at] + data.draw(PIECES) + files[name][at + cut :]
+    try:
+        dataset = read(tmp_path_factory.mktemp("set"), files)
+    except DatasetError:
+        return
+    for photo in dataset.photos:
+        assert (photo.boxes[:, 2:] > photo.boxes[:, :2]).all()
+        assert ((photo.boxes >= 0) & (photo.boxes <= photo.size_wh * 2)).all()
+        assert set(photo.labels) <= set(range(len(dataset.classes)))
+
+
+def test_reading_needs_no_pytorch():
+    program = "import sys; sys.modules['torch'] = None; import models.datasets"
+    subprocess.run([sys.executable, "-c", program], check=True)
