@@ -1,10 +1,10 @@
 """From a file's bytes to upright RGB pixels, no larger than they need to be."""
 
-import io
 import os
+import re
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from importlib import import_module
 from importlib.util import find_spec
@@ -16,6 +16,7 @@ from PIL.ImageFile import ImageFile
 
 from models.errors import DamagedImageError, InputError, LimitError, NotAnImageError
 from models.pictures import jpeg
+from models.pictures.limits import MeteredFile, check_structure
 
 FORMATS = ["JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF"]
 if find_spec("pillow_heif"):  # A machine that only trains can do without it.
@@ -31,7 +32,7 @@ PngImagePlugin.MAX_TEXT_CHUNK = 16 * 2**20  # Editors write more XMP than the de
 MAX_PIXELS = 120_000_000
 # JPEG's limit, for every format: each row costs memory, so a sliver of few pixels can be huge.
 MAX_SIDE = 65_500
-CUT_SHORT = "The JPEG has no end marker and may be cut short; any missing part was read as grey."
+CUT_SHORT = "The JPEG is cut short or damaged; what is missing was read as grey or as a blur."
 
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -42,6 +43,8 @@ _TURNS = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+# Every picture format has a control character in its header.
+_TEXT = re.compile(rb"[^\x00-\x08\x0e-\x1f]*")
 _SIDEWAYS = (5, 6, 7, 8)
 _WHITES = (255, 1023, 4095, 16383, 65535)
 # What Pillow's decoders raise on bad data.
@@ -68,32 +71,20 @@ def fit(size_wh: tuple[int, int], long_side: int) -> tuple[int, int]:
 
 def open_image(data: bytes, max_pixels: int = MAX_PIXELS) -> ImageFile:
     """Read a picture's header and hold it to the limits, without decoding any pixel."""
-    if not data:
-        raise DamagedImageError("The picture is empty (0 bytes).")
-    with _naming_faults(max_pixels):
-        try:
-            image = Image.open(io.BytesIO(data), formats=FORMATS)
-        except UnidentifiedImageError:
-            raise _unidentified(data) from None
-    width, height = image.size
-    if width * height > max_pixels or max(width, height) > MAX_SIDE:
-        raise LimitError(f"The picture is {width}×{height}. {_limits(max_pixels)}")
-    return image
+    return _open(jpeg.clean(data).lenient() if data.startswith(jpeg.START) else data, max_pixels)
 
 
 def decode(data: bytes, long_side: int | None = None, max_pixels: int = MAX_PIXELS) -> Picture:
     """Decode a picture's first frame, reduced to `long_side` if it is larger."""
-    image = open_image(data, max_pixels)
     with _naming_faults(max_pixels):
         if not data.startswith(jpeg.START):
-            return _decode(image, long_side)
-        if not jpeg.has_pixels(data, image):
-            raise DamagedImageError("The JPEG ends before its first pixel; send the whole file.")
-        try:
-            return _decode(image, long_side)
-        except OSError:
-            mended = open_image(jpeg.with_end_marker(data), max_pixels)
-            return replace(_decode(mended, long_side), warnings=(CUT_SHORT,))
+            return _decode(_open(data, max_pixels), long_side)
+        cleaned = jpeg.clean(data)
+        if not cleaned.cut_short:
+            with suppress(OSError):
+                return _decode(_open(cleaned.strict(), max_pixels), long_side)
+        partial = _decode(_open(cleaned.lenient(), max_pixels), long_side)
+        return replace(partial, warnings=(CUT_SHORT,))
 
 
 def read_picture(source: str | Path | bytes | Image.Image, long_side: int | None = None) -> Picture:
@@ -111,6 +102,24 @@ def upright_size(image: Image.Image) -> tuple[int, int]:
     # Pillow has already turned a TIFF's size.
     sideways = image.format != "TIFF" and _orientation(image) in _SIDEWAYS
     return image.size[::-1] if sideways else image.size
+
+
+def _open(data: bytes, max_pixels: int) -> ImageFile:
+    if not data:
+        raise DamagedImageError("The picture is empty (0 bytes).")
+    if _TEXT.fullmatch(data[:256]):
+        found = "an HTML or XML page" if b"<" in data[:8] else "text"
+        raise _not_a_picture(f"{found}, not a picture")
+    check_structure(data)
+    with _naming_faults(max_pixels):
+        try:
+            image = Image.open(MeteredFile(data), formats=FORMATS)
+        except UnidentifiedImageError:
+            raise _unidentified(data) from None
+    width, height = image.size
+    if width * height > max_pixels or max(width, height) > MAX_SIDE:
+        raise LimitError(f"The picture is {width}×{height}. {_limits(max_pixels)}")
+    return image
 
 
 def _decode(image: Image.Image, long_side: int | None) -> Picture:
@@ -138,6 +147,8 @@ def _normalise(
 
 
 def _orientation(image: Image.Image) -> int:
+    if isinstance(exif := image.info.get("exif"), bytes):
+        check_structure(exif.replace(b"Exif\0\0", b"", exif.count(b"Exif\0\0", 0, 12)))
     try:
         return int(image.getexif().get(ExifTags.Base.Orientation, 1))
     except _FAULTS:  # Broken metadata does not spoil good pixels.
@@ -167,8 +178,10 @@ def _unidentified(data: bytes) -> InputError:
             return DamagedImageError(
                 f"The {name} header is damaged or cut short; it has no pixels."
             )
-    markup = b"<" in data[:8]
-    found = "an HTML or XML page" if markup else "not a picture in a known format"
+    return _not_a_picture("not a picture in a known format")
+
+
+def _not_a_picture(found: str) -> NotAnImageError:
     return NotAnImageError(f"This is {found}. Send one of {', '.join(FORMATS)}.")
 
 

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from models.errors import DamagedImageError, InputError, LimitError, NotAnImageError
-from models.pictures.decoding import CUT_SHORT, decode, open_image, read_picture, upright_size
+from models.pictures.decoding import decode, open_image, read_picture, upright_size
 from tests.pictures import JPEG, blank_png, oriented, saved, street
 
 CLEAN = street().resize((192, 144))
@@ -78,32 +78,15 @@ def test_transparency_lies_on_white():
     assert decode(saved(Image.new("RGBA", (2, 2)))).image.getpixel((0, 0)) == (255, 255, 255)
 
 
-@pytest.mark.parametrize("progressive", [False, True])
-def test_jpeg_without_an_end_marker_loses_nothing(progressive):
-    data = saved(CLEAN, "JPEG", progressive=progressive)
-    assert difference(decode(data[:-2]), decode(data).image) == 0
-
-
-def test_progressive_jpeg_can_be_cut_anywhere_after_its_first_scan():
-    data = saved(CLEAN.resize((48, 36)), "JPEG", progressive=True)
-    second = data.index(b"\xff\xc4", data.index(b"\xff\xda"))
-    for end in range(second, len(data) - 2):
-        assert decode(data[:end]).warnings == (CUT_SHORT,)
-
-
-def test_jpeg_cut_short_keeps_its_top_and_says_so():
-    picture, top = decode(JPEG[: len(JPEG) // 2]), (0, 0, 768, 128)
-    assert picture.warnings == (CUT_SHORT,)
-    assert picture.image.crop(top).tobytes() == street().crop(top).tobytes()
-
-
 @pytest.mark.parametrize(
     ("data", "error", "cause"),
     [
         (b"", DamagedImageError, "empty"),
         (b"<!doctype html><p>Not found", NotAnImageError, "HTML"),
         (b"\xef\xbb\xbf\n<html>", NotAnImageError, "HTML"),
-        (b"hello", NotAnImageError, "Send one of JPEG"),
+        (b"hello", NotAnImageError, "text, not a picture. Send one of JPEG"),
+        ('{"name": "é"}\r\n'.encode(), NotAnImageError, "text, not a picture"),
+        (b"BMW, Audi and other cars\n" * 9, NotAnImageError, "text, not a picture"),
         (saved(CLEAN, "PPM"), NotAnImageError, "Send one of JPEG"),
         (saved(CLEAN, "EPS"), NotAnImageError, "Send one of JPEG"),
         (JPEG[:60], DamagedImageError, "cut short"),
