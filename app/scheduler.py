@@ -9,14 +9,14 @@ from concurrent.futures import CancelledError, Future
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-import torch
+import numpy as np
 
+from models.backends import Frame, Prediction
 from models.detector import Detector
-from models.engine import Found, Frame
 
 log = logging.getLogger(__name__)
 
-BLANK = Frame(torch.zeros(192, 192, 3, dtype=torch.uint8), (192, 192))
+BLANK = Frame(np.zeros((192, 192, 3), np.uint8), (192, 192))
 
 
 class SchedulerStoppedError(RuntimeError):
@@ -34,7 +34,7 @@ class _Caller:
     streams: int
     turn: int = 0
 
-    def __call__(self, frames: Sequence[Frame]) -> list[Found]:
+    def __call__(self, frames: Sequence[Frame]) -> list[Prediction]:
         futures = self.scheduler._submit(self, frames)
         try:
             return [future.result() for future in futures]
@@ -47,7 +47,7 @@ class _Caller:
 class _Task:
     caller: _Caller
     frame: Frame
-    future: Future[Found] = field(default_factory=Future)
+    future: Future[Prediction] = field(default_factory=Future)
 
 
 class Scheduler:
@@ -94,9 +94,9 @@ class Scheduler:
             source: callers that name one source, such as all HTTP requests, share its turn.
         """
         event = cancelled or threading.Event()
-        return replace(detector, engine=_Caller(self, source, event, self.max_batch, self.streams))
+        return replace(detector, backend=_Caller(self, source, event, self.max_batch, self.streams))
 
-    def _submit(self, caller: _Caller, frames: Sequence[Frame]) -> list[Future[Found]]:
+    def _submit(self, caller: _Caller, frames: Sequence[Frame]) -> list[Future[Prediction]]:
         if caller.cancelled.is_set():
             raise CancelledError
         tasks = [_Task(caller, frame) for frame in frames]

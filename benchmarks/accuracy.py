@@ -8,21 +8,21 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from models.network.detr import Detr
+from models.quantize import mark_for_int8
+from models.runtime import CompiledForImages
 from PIL import Image
 from torchvision.ops import box_convert
 
 from benchmarks.measure import print_table
 from models import Box, Detection, Detector
 from models.checkpoint import PRESETS, Checkpoint
-from models.config import CLASSES, DEFAULT_SIZE, PADDING
 from models.datasets import Dataset, Photo, read_dataset
 from models.evaluation import evaluate
 from models.evaluation.metrics import coco_scores
 from models.hardware import usable_cores
-from models.network.detr import Detr
 from models.pictures.decoding import fit, read_picture
-from models.quantize import mark_for_int8
-from models.runtime import CompiledForImages
+from models.spec import DEFAULT_SIZE, PADDING
 
 FRAME_WH, CELL_WH, FRAMES = (3840, 2160), (640, 540), 8
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import cast
 
 import torch
+from models.engine import Engine, Frame
 from torch import nn
 
 from benchmarks import peers
@@ -13,7 +14,6 @@ from benchmarks.measure import Stopwatch, Timing, describe_machine, print_table,
 from models import Detector, InputError
 from models.checkpoint import PRESETS
 from models.detections import SearchOptions
-from models.engine import Engine, Frame
 from models.pictures.decoding import decode
 from models.pictures.views import plan_views
 
@@ -22,7 +22,7 @@ BATCH = 8
 
 def stages(detector: Detector, jpeg: bytes) -> dict[str, Timing]:
     """Time the parts of real calls, through hooks."""
-    engine = cast(Engine, detector.engine)
+    engine = cast(Engine, detector.backend)
     head, watch = engine.network.head, Stopwatch(detector.device)
     hooks = []
     parts: list[tuple[nn.Module, str, str]] = [
@@ -54,7 +54,7 @@ def contenders(name: str, detector: Detector) -> Iterator[tuple[str, Callable[[]
     if detector.device.type == "cuda":
         (view,) = plan_views((640, 480), 640)
         frames = [Frame(view.render(decode(jpeg)), view.size_wh)] * BATCH
-        yield f"{name}, a batch of {BATCH} decoded frames", lambda: detector.engine(frames)
+        yield f"{name}, a batch of {BATCH} decoded frames", lambda: detector.backend(frames)
     elif name == "small" and (yolo := peers.yolo26n(jpeg)):
         yield "YOLO26n, untrained", yolo
 

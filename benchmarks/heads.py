@@ -11,16 +11,16 @@ from pathlib import Path
 from typing import cast
 
 import torch
+from models.engine import Engine
 from tqdm import trange
 
 from benchmarks.measure import print_table
 from models import Detector
-from models.config import CLASSES, NetworkConfig
 from models.datasets import Dataset, Photo, read_dataset
-from models.engine import Engine
 from models.evaluation import evaluate, without_head
 from models.network import Network
 from models.network.head import SppHead
+from models.spec import NetworkConfig
 from models.training.crops import Crops
 from models.training.loop import MOBILENET_CROPS, WARM_UP_SHARE
 from models.training.losses import draw_proposals, head_losses
@@ -61,7 +61,7 @@ def main(training: Sequence[Photo], dev: Dataset, steps: int) -> None:
         return [f"{figures['AP']:.1f}" for figures in evaluate(detector, dev).classes.values()]
 
     detector = Detector.load("small", device="cpu", threads=1)
-    network = cast(Engine, detector.engine).network
+    network = cast(Engine, detector.backend).network
     configs = [replace(detector.config, pooling=name) for name in NAMED]
     configs.append(replace(detector.config, levels=(6,)))
     heads = [new_head(config) for config in configs]

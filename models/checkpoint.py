@@ -1,92 +1,127 @@
-"""A trained network as one safetensors file: fp16 weights, and everything else in its metadata."""
+"""A trained model as one safetensors file, which is read without PyTorch."""
 
+import hashlib
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Any, Self
 
-import torch
+import numpy as np
+from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save
+from safetensors.numpy import save
 
-from models.config import CLASSES, NetworkConfig
 from models.errors import CheckpointError
 from models.files import replacing
-from models.network import Network
-from models.quantize import Ranges
+from models.spec import ModelSpec, NetworkConfig, Scoring
 
-FORMAT_VERSION = 2
-RANGE = "range."
+FORMAT_VERSION = 3
 PRESETS = {
     name: Path(__file__).parent / f"weights/{name}.safetensors" for name in ("small", "large")
 }
 
+Arrays = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Export:
+    """The network as OpenVINO's graphs: its files by name, and their source's `fingerprint`."""
+
+    source: str
+    files: dict[str, bytes] = field(repr=False)
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(b"".join(self.files[name] for name in sorted(self.files))).hexdigest()
+
 
 @dataclass(frozen=True)
 class Checkpoint:
-    network: Network
-    threshold: float = 0.5
-    crops_seen: int = 0
-    ranges: Ranges = field(default_factory=dict)
+    """A model's description and weights, the ranges that int8 needs, and any export.
+
+    A range holds the (2, C) least and greatest value of each channel at the layer of its name.
+    """
+
+    spec: ModelSpec
+    weights: Arrays = field(repr=False)
+    ranges: Arrays = field(default_factory=dict, repr=False)
+    export: Export | None = None
 
     @classmethod
-    def load(cls, model: str | Path) -> "Checkpoint":
+    def load(cls, model: str | Path) -> Self:
         """Open a preset by its name, or a checkpoint by its path."""
         path = locate(model)
         try:
-            with safe_open(path, "pt") as file:
+            with safe_open(path, "np") as file:
                 about = json.loads((file.metadata() or {})["streetpool"])
-            weights = load_file(path)
-            if about["format_version"] not in range(1, FORMAT_VERSION + 1):
-                raise CheckpointError(
-                    f"{path} has format version {about['format_version']}, and this release reads "
-                    f"up to version {FORMAT_VERSION}: upgrade streetpool"
-                )
-            if not all(each.isfinite().all() for each in weights.values()):
-                raise CheckpointError(f"{path} is damaged: some weights are not finite")
-            if about["format_version"] == 1:
-                _name_resnet_ranges(weights)
-            names = [name for name in weights if name.startswith(RANGE)]
-            ranges = {name.removeprefix(RANGE): weights.pop(name).float() for name in names}
-            if not all(each.ndim == 2 == len(each) and each.numel() for each in ranges.values()):
-                raise ValueError("a range has the wrong shape")
-            config = about["config"] | {"levels": tuple(about["config"]["levels"])}
-            network = Network(NetworkConfig(**config))
-            network.load_state_dict(weights)
-            if not 0 <= about["threshold"] <= 1 or tuple(about["classes"]) != CLASSES:
-                raise ValueError("its threshold or its classes are wrong")
-            return cls(network, float(about["threshold"]), int(about["crops_seen"]), ranges)
+                _check_version(about["format_version"], path)
+                arrays = file.get_tensors()
+            if about["format_version"] == 2:
+                about, arrays = _from_format_2(about, arrays)
+            return cls._parse(about, arrays)
         except CheckpointError:
             raise
-        except (SafetensorError, OSError, KeyError, TypeError, ValueError, RuntimeError) as error:
+        except (SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
             reason = f"it has no {error} entry" if isinstance(error, KeyError) else str(error)[:300]
             raise CheckpointError(
                 f"{path} is damaged or is not a streetpool checkpoint: {reason}"
             ) from error
 
     def save(self, path: Path) -> None:
-        about = {
-            "format_version": FORMAT_VERSION,
-            "config": asdict(self.network.config),
-            "classes": CLASSES,
-            "threshold": self.threshold,
-            "crops_seen": self.crops_seen,
-        }
-        ranges = {RANGE + name: each for name, each in self.ranges.items()}
-        weights = {
-            name: value.to("cpu", torch.half if value.is_floating_point() else None).contiguous()
-            for name, value in (self.network.state_dict() | ranges).items()
-        }
+        """Write fp16 weights. An export that was made from other weights is left out."""
+        about = {"format_version": FORMAT_VERSION, **asdict(self.spec)}
+        arrays = self._stored()
+        if export := self.current_export():
+            about["export"] = {"source": export.source, "digest": export.digest}
+            arrays |= {f"export.{k}": np.frombuffer(v, np.uint8) for k, v in export.files.items()}
         with replacing(path) as scratch:
-            scratch.write_bytes(save(weights, {"streetpool": json.dumps(about)}))
+            scratch.write_bytes(save(arrays, {"streetpool": json.dumps(about)}))
 
+    def fingerprint(self) -> str:
+        """Digest all that an export is made from."""
+        made_from = asdict(self.spec.config), self.spec.scoring.trust
+        digest = hashlib.sha256(json.dumps(made_from).encode())
+        for name, array in sorted(self._stored().items()):
+            digest.update(name.encode())
+            digest.update(array.tobytes())
+        return digest.hexdigest()
 
-def _name_resnet_ranges(weights: dict[str, torch.Tensor]) -> None:
-    """Version 1 kept one range, if any: a row of the peaks of the ReLUs in DETR's ResNet."""
-    if "ranges" in weights:
-        blocks = [f"layer{i}.{j}" for i, count in enumerate((3, 4, 6, 3), 1) for j in range(count)]
-        relus = ["act1", *(f"{block}.act{k}" for block in blocks for k in (1, 2, 3))]
-        for relu, peak in zip(relus, weights.pop("ranges").tolist(), strict=True):
-            weights[f"{RANGE}stock.model.backbone.model.{relu}"] = torch.tensor([[0], [peak]])
+    def current_export(self) -> Export | None:
+        return self.export if self.export and self.export.source == self.fingerprint() else None
+
+    def as_stored(self) -> Self:
+        """Return it in fp16, as saving and loading would."""
+        return replace(self, weights=_halved(self.weights), ranges=_halved(self.ranges))
+
+    def _stored(self) -> Arrays:
+        return _halved(self.weights | {f"range.{name}": each for name, each in self.ranges.items()})
+
+    @classmethod
+    def _parse(cls, about: dict[str, Any], arrays: Arrays) -> Self:
+        def take(prefix: str) -> Arrays:
+            names = [name for name in arrays if name.startswith(prefix)]
+            return {name.removeprefix(prefix): arrays.pop(name) for name in names}
+
+        export, files = None, {name: each.tobytes() for name, each in take("export.").items()}
+        if files:
+            export = Export(about["export"]["source"], files)
+            if export.digest != about["export"]["digest"]:
+                raise ValueError("its export has changed since it was written")
+        if not all(np.isfinite(each).all() for each in arrays.values()):
+            raise ValueError("some weights are not finite")
+        ranges = take("range.")
+        if not all(each.ndim == 2 == len(each) and each.size for each in ranges.values()):
+            raise ValueError("a range has the wrong shape")
+        spec = ModelSpec(
+            NetworkConfig(**about["config"] | {"levels": tuple(about["config"]["levels"])}),
+            tuple(about["classes"]),
+            float(about["threshold"]),
+            Scoring(**about["scoring"]),
+            bool(about["padded"]),
+            int(about["crops_seen"]),
+            dict(about["training"]),
+        )
+        return cls(spec, arrays, ranges, export)
 
 
 def locate(model: str | Path) -> Path:
@@ -96,3 +131,40 @@ def locate(model: str | Path) -> Path:
             f"no model {str(model)!r}: give a preset ({', '.join(PRESETS)}) or a checkpoint's path"
         )
     return path
+
+
+def _halved(arrays: Arrays) -> Arrays:
+    return {
+        name: np.asarray(each, np.float16 if each.dtype.kind == "f" else None, order="C")
+        for name, each in arrays.items()
+    }
+
+
+def _check_version(version: int, path: Path) -> None:
+    if version not in range(2, FORMAT_VERSION + 1):
+        advice = ": upgrade streetpool" if version > FORMAT_VERSION else ""
+        raise CheckpointError(
+            f"{path} has format version {version}, and this release reads versions 2 to "
+            f"{FORMAT_VERSION}{advice}"
+        )
+
+
+def _from_format_2(about: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arrays]:
+    """Format 2 named a trunk by its hub name, nested the layers deeper, and had one scoring."""
+    config = dict(about["config"])
+    trunk = {"mobilenetv3_large_100.ra_in1k": "mobilenet", "facebook/detr-resnet-50": "detr"}[
+        config.pop("backbone")
+    ]
+    added = {
+        "config": {"context": 0} | config | {"trunk": trunk},
+        "scoring": {"trust": 0.5, "slope": 1.6, "offset": 1.2, "same": 0.7, "softness": 0.4},
+        "padded": trunk == "mobilenet",
+        "training": {},
+    }
+    for old, new in (
+        ("trunk.", ""),
+        ("backbone.body", "trunk.body"),
+        ("range.stock", "range.trunk.stock"),
+    ):
+        arrays = {name.replace(old, new, 1): each for name, each in arrays.items()}
+    return about | added, arrays

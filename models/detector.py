@@ -1,33 +1,35 @@
-"""The one path from a picture to its detections."""
+"""The one path from a picture to its detections: decode, plan views, run the backend, merge."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
+from typing import Any, Self
 
-import torch
-from PIL import Image
+import numpy as np
 
-from models.checkpoint import Checkpoint
-from models.config import CLASSES, DEFAULT_SIZE, NetworkConfig
-from models.detections import DEFAULT_DETECTIONS, Box, Detection, SearchOptions
-from models.engine import Engine, Found, Frame
-from models.hardware import choose_device
-from models.pictures.decoding import Picture, read_picture
+from models.backends import Backend, Frame, Prediction, load_backend
+from models.detections import DEFAULT_DETECTIONS, Detections, SearchOptions, parse_labels
+from models.errors import InputError
+from models.pictures.decoding import Picture
+from models.pictures.sources import ImageLike, read_picture
 from models.pictures.views import View, plan_views
-from models.postprocess import rank
-
-__all__ = ["Box", "Detection", "Detector"]
+from models.postprocess import choose_quota, merge_views
+from models.spec import DEFAULT_SIZE, ModelSpec
 
 
 @dataclass(frozen=True)
 class Detector:
-    """Finds cars and pedestrians. Make one with `load`; threads may share it."""
+    """Finds objects in pictures. Make one with `load`; threads may share it."""
 
     name: str
-    threshold: float
-    config: NetworkConfig = field(repr=False)
-    engine: Callable[[Sequence[Frame]], list[Found]] = field(repr=False)
-    device: torch.device
+    spec: ModelSpec = field(repr=False)
+    backend: Backend = field(repr=False)
+    device: str
     runtime: str
 
     @classmethod
@@ -39,39 +41,46 @@ class Detector:
         runtime: str = "auto",
         threads: int = 0,
         detr: str | Path | None = None,
-    ) -> "Detector":
-        """Load a preset or a checkpoint.
+    ) -> Self:
+        """Load a model.
 
         Args:
-            model: a preset's name or a checkpoint's path.
-            device: "cpu", "cuda" and so on; a GPU when there is one by default.
-            runtime: "openvino" or "torch"; OpenVINO on a CPU that has it by default.
-            threads: OpenVINO's threads; by default the cores that this process may use.
+            model: a preset's name, a checkpoint's path, or the hub name or folder of a
+                Transformers detector.
+            device: "cpu", "cuda" and so on, or OpenVINO's "GPU" or "NPU". By default a CUDA GPU
+                if PyTorch can use one.
+            runtime: "openvino" or "torch"; by default OpenVINO wherever it can serve.
+            threads: the model's threads; by default the cores that this process may use.
             detr: for `large`, a folder with DETR's files; by default they come from the hub.
         """
-        checkpoint = Checkpoint.load(model)
-        folder = Path(detr) if detr else None
-        engine = Engine(checkpoint, choose_device(device), runtime, threads, folder)
-        about = Path(model).stem, checkpoint.threshold, checkpoint.network.config
-        return cls(*about, engine, engine.device, engine.runtime)
+        loaded = load_backend(model, device, runtime, threads, Path(detr) if detr else None)
+        return cls(loaded.name, loaded.spec, loaded, loaded.device, loaded.runtime)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.spec.classes
+
+    @property
+    def threshold(self) -> float:
+        return self.spec.threshold
 
     def __call__(
         self,
-        image: str | Path | bytes | Image.Image,
+        image: ImageLike,
         *,
         min_score: float | None = None,
-        labels: str | Collection[str] = CLASSES,
+        labels: str | Collection[str] | None = None,
         max_detections: int = DEFAULT_DETECTIONS,
         size: int = DEFAULT_SIZE,
         tile: bool = False,
         proposals: Sequence[Sequence[float]] | None = None,
-    ) -> list[Detection]:
+    ) -> Detections:
         """Return an image's detections by falling score, in pixels of the upright image.
 
         Args:
-            image: a path, a file's bytes or a Pillow image.
+            image: a path, a file's bytes, an open file, a Pillow image or an RGB array.
             min_score: from 0 to 1; the model's `threshold` by default.
-            labels: "car", "pedestrian" or both.
+            labels: some of the model's `classes`, in a list or with commas; all by default.
             max_detections: how many to return at most.
             size: the long side that the network sees, enlarging or reducing.
             tile: also search overlapping tiles, for small objects in a large frame.
@@ -80,27 +89,56 @@ class Detector:
         Raises:
             InputError: the image or an option cannot be used.
         """
-        labels = [labels] if isinstance(labels, str) else labels
-        query = SearchOptions(min_score, labels, max_detections, size, tile, proposals)
-        return self.search(read_picture(image, query.long_side), query)
+        options = SearchOptions(min_score, labels, max_detections, size, tile, proposals)
+        picture = read_picture(image, options.long_side)
+        found = self.search(picture, options)
+        return replace(found, warnings=picture.warnings + found.warnings)
 
-    def search(self, picture: Picture, query: SearchOptions) -> list[Detection]:
+    def batch(self, images: Iterable[ImageLike], **options: Any) -> list[Detections]:
+        """Detect in many images, decoding some while the model runs others."""
+        if isinstance(images, str | bytes | Path):
+            raise InputError("batch takes many images; put one in a list, or call the detector.")
+        results: list[Detections] = []
+        running: deque[Future[Detections]] = deque()
+        with ThreadPoolExecutor(workers := self.backend.streams + 1) as executor:
+            for image in images:
+                # A camera's reader may fill the same array again for its next frame.
+                own = image.copy() if isinstance(image, np.ndarray) else image
+                running.append(executor.submit(self, own, **options))
+                if len(running) > workers:
+                    results.append(running.popleft().result())
+        return results + [each.result() for each in running]
+
+    def search(self, picture: Picture, options: SearchOptions) -> Detections:
         """Detect in a picture that is already decoded. For this project's own callers."""
-        views = self.views(picture, query)
-        refined = [self.engine([_frame(picture, view, query)])[0].refined for view in views]
-        min_score = self.threshold if query.min_score is None else query.min_score
-        return [each for _, each in rank(views, refined, picture.size_wh, query, min_score)]
+        options = self.resolve(options)
+        views = self.views(picture, options)
+        predictions = list(self.predict(picture, views, options))
+        return merge_views(views, predictions, picture.size_wh, self.spec, options)[0]
 
-    def views(self, picture: Picture, query: SearchOptions) -> list[View]:
-        """Plan what the network will look at. For this project's own callers."""
-        views = plan_views(picture.size_wh, query.size, query.max_tiles if query.tile else 0)
-        return [view.stretched() for view in views] if self.config.uses_detr else views
+    def resolve(self, options: SearchOptions) -> SearchOptions:
+        """Fill in the defaults that are this model's own."""
+        min_score = self.threshold if options.min_score is None else options.min_score
+        labels = parse_labels(options.labels, self.classes)
+        return replace(options, min_score=min_score, labels=labels)
 
+    def views(self, picture: Picture, options: SearchOptions) -> list[View]:
+        views = plan_views(picture.size_wh, options.size, options.max_tiles if options.tile else 0)
+        return views if self.spec.padded else [view.stretched() for view in views]
 
-def _frame(picture: Picture, view: View, query: SearchOptions) -> Frame:
-    boxes = None
-    if query.proposals is not None:
-        given = torch.tensor([list(map(float, box)) for box in query.proposals]).reshape(-1, 4)
-        boxes = view.from_picture(given)
-        boxes = boxes[(boxes[:, 2:] > boxes[:, :2]).all(1)]
-    return Frame(view.render(picture), view.size_wh, boxes)
+    def predict(
+        self, picture: Picture, views: Sequence[View], options: SearchOptions, **asked: Any
+    ) -> Iterator[Prediction]:
+        """Run the backend on views, as many of one size at a time as it can use."""
+        make_frame = partial(Frame, quota=choose_quota(self.spec.scoring, options), **asked)
+        given = np.array([] if options.proposals is None else options.proposals, float)
+        step = self.backend.max_batch * self.backend.streams
+        for _, group in groupby(views, attrgetter("size_wh")):
+            alike = list(group)
+            for start in range(0, len(alike), step):
+                yield from self.backend(
+                    [
+                        make_frame(view.render(picture), view.size_wh, boxes=view.take(given))
+                        for view in alike[start : start + step]
+                    ]
+                )

@@ -23,3 +23,7 @@ class DamagedImageError(InputError):
 
 class LimitError(InputError):
     """The input is larger than a stated limit."""
+
+
+class MissingExtraError(InputError):
+    """The work needs packages that the plain install leaves out."""

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass, replace
 
-from torch import Tensor
+import numpy as np
 
+from models.boxes import Floats
 from models.detections import Box, Detection, SearchOptions
 from models.detector import Detector
-from models.engine import Frame
-from models.network.head import pooled_regions, strides_of
+from models.errors import InputError
 from models.pictures.decoding import Picture
-from models.postprocess import as_score, rank
-from pooling.geometry import snap
+from models.postprocess import as_score, merge_views, sigmoid
+from models.spec import STRIDES
 
 
 @dataclass(frozen=True)
@@ -31,44 +31,41 @@ class Explanation:
     steps: list[Step]
 
 
-def explain(detector: Detector, picture: Picture, query: SearchOptions) -> Explanation:
+def explain(detector: Detector, picture: Picture, options: SearchOptions) -> Explanation:
     """Search the whole picture as `Detector.search` does, and keep the values on the way."""
-    views = detector.views(picture, replace(query, tile=False))
-    if not views:
+    options, spec = detector.resolve(replace(options, tile=False)), detector.spec
+    if not (views := detector.views(picture, options)):
         return Explanation([], [])
-    (view,) = views
-    (found,) = detector.engine([Frame(view.render(picture), view.size_wh, keep_pooled=True)])
-    assert found.pooled is not None
-    regions = pooled_regions(found.proposals.boxes)
-    strides = strides_of(regions)
-    cells = (snap(regions / strides) + regions.new_tensor([0, 0, 1, 1])) * strides
-    covered = _boxes(view.to_picture(cells, clip=False))
-    proposals = _boxes(view.to_picture(found.proposals.boxes))
-    priors = as_score(found.proposals.logits.amax(1).sigmoid().double()).tolist()
+    (view,), (prediction,) = views, detector.predict(picture, views, options, keep_pooled=True)
+    if prediction.pooled is None:
+        raise InputError(f"{detector.name} pools no boxes, so there is nothing to explain.")
+    regions, choice, bins = prediction.pooled
+    strides = np.array(STRIDES)[choice, None]
+    cells = np.trunc(regions / strides + np.copysign(0.5, regions)) + np.array([0, 0, 1, 1])
+    covered = _boxes(view.to_picture(cells * strides, clip=False))
+    proposals = _boxes(view.to_picture(prediction.proposals))
+    priors = as_score(sigmoid(prediction.priors.max(1)), spec.scoring).tolist()
 
-    min_score = detector.threshold if query.min_score is None else query.min_score
+    detections, sources = merge_views(views, [prediction], picture.size_wh, spec, options)
     steps = [
         Step(
             each,
             proposals[i],
             priors[i],
             covered[i],
-            int(strides[i]),
-            _grids(found.pooled[i], detector),
+            STRIDES[choice[i]],
+            _grids(bins[i], spec.config.levels),
         )
-        for i, each in rank(views, [found.refined], picture.size_wh, query, min_score)
+        for i, each in zip(sources, detections, strict=True)
     ]
     return Explanation(proposals, steps)
 
 
-def _boxes(corners: Tensor) -> list[Box]:
-    return [Box(*box) for box in corners.double().round(decimals=1).tolist()]
+def _boxes(corners: Floats) -> list[Box]:
+    return [Box(*box) for box in corners.round(1).tolist()]
 
 
-def _grids(pooled: Tensor, detector: Detector) -> list[list[list[float]]]:
-    channels, levels = detector.config.channels, detector.config.levels
-    grids = pooled.double().split([channels * n * n for n in levels])
-    return [
-        grid.view(channels, n, n).mean(0).round(decimals=3).tolist()
-        for grid, n in zip(grids, levels, strict=True)
-    ]
+def _grids(bins: Floats, levels: tuple[int, ...]) -> list[list[list[float]]]:
+    means = bins.mean(1, dtype=float).round(3)
+    grids = np.split(means, np.cumsum([n * n for n in levels[:-1]], dtype=int))
+    return [grid.reshape(n, n).tolist() for grid, n in zip(grids, levels, strict=True)]

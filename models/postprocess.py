@@ -1,65 +1,114 @@
-"""From the head's boxes in every view to one ranked list of detections.
+"""From the predictions for every view to one ranked list of detections.
 
-Shapes: K boxes over all views, D of them kept.
+Shapes: K boxes over all views, D of them kept, C classes.
 """
 
 from collections.abc import Sequence
 
-import torch
-from torch import Tensor
-from torchvision.ops import box_iou, nms
+import numpy as np
 
-from models.config import CLASSES
-from models.detections import Box, Detection, SearchOptions
-from models.network.proposer import Proposals
+from models.backends import Prediction, Quota
+from models.boxes import Floats, Integers, iou, nms
+from models.detections import DEFAULT_DETECTIONS, Detections, SearchOptions
 from models.pictures.views import View
+from models.spec import ModelSpec, Scoring
 
-# Boxes that overlap this much are one object, and are averaged (Gidaris and Komodakis 2015).
-SAME = 0.7
-# A box that overlaps a better one less than that only loses score (Bodla et al. 2017).
-SOFTNESS = 0.4
 LEAST_QUALITY = 0.005
-# The head predicts a box's IoU. This line takes that logit to the logit of the box being right.
-SLOPE, OFFSET = 1.6, 1.2
+# An object draws up to about this many proposals.
+PROPOSALS_PER_OBJECT = 3
+# An exhaustive search takes proposals this far under the logit that it asks for, down to a floor.
+MARGIN, FLOOR, UNLIMITED = 0.5, -4.5, 10**6
+# Rows of an overlap matrix at a time, so that a crowd's stays small.
+BLOCK = 256
 
 
-def rank(
+def choose_quota(scoring: Scoring, options: SearchOptions) -> Quota:
+    if options.proposals is not None:
+        return Quota(most=0)
+    if not options.exhaustive:
+        objects = max(options.max_detections, DEFAULT_DETECTIONS)
+        return Quota(most=min(PROPOSALS_PER_OBJECT * objects, UNLIMITED))
+    asked = float(_logit(np.array(options.min_score)) - scoring.offset) / scoring.slope
+    return Quota(UNLIMITED, min(Quota().least_logit, max(asked - MARGIN, FLOOR)))
+
+
+def merge_views(
     views: Sequence[View],
-    refined: Sequence[Proposals],
+    predictions: Sequence[Prediction],
     picture_wh: tuple[int, int],
-    query: SearchOptions,
-    min_score: float,
-) -> list[tuple[int, Detection]]:
-    """Return detections by falling score, each with the index of the proposal that it came from."""
-    if not views:
-        return []
-    pairs = list(zip(views, refined, strict=True))
-    boxes = torch.cat([view.to_picture(each.boxes) for view, each in pairs]).double()
-    trusted = torch.cat([view.trusts(each.boxes, picture_wh) for view, each in pairs])
-    trusted &= (boxes[:, 2:] - boxes[:, :2] > 0.2).all(1)  # Rounding must leave an area.
-    qualities = torch.cat([each.logits for each in refined]).sigmoid().double()
+    spec: ModelSpec,
+    options: SearchOptions,
+) -> tuple[Detections, Integers]:
+    """Return the detections, and the index of the proposal that each came from."""
+    assert options.min_score is not None
+    assert options.labels is not None
+    parts = [(np.empty((0, 4)), np.empty((0, len(spec.classes))))]
+    for view, (boxes, logits, *_) in zip(views, predictions, strict=True):
+        placed = view.to_picture(boxes)
+        # Rounding must leave an area.
+        trusted = view.trusts(boxes, picture_wh) & (placed[:, 2:] - placed[:, :2] > 0.2).all(1)
+        parts.append((placed, sigmoid(logits) * trusted[:, None]))
+    boxes, qualities = map(np.concatenate, zip(*parts, strict=True))
+
     # Merging only lowers a score, so a box that starts under `min_score` is merely a vote.
-    wanted = (as_score(qualities) >= min_score) & (qualities > LEAST_QUALITY) & trusted[:, None]
+    wanted = (as_score(qualities, spec.scoring) >= options.min_score) & (qualities > LEAST_QUALITY)
+    wanted &= [name in options.labels for name in spec.classes]
+    found = [(np.empty(0, int), np.empty((0, 4)), np.empty(0), np.empty(0, int))]
+    for class_id in np.flatnonzero(wanted.any(0)):
+        quality, sources = qualities[:, class_id], np.flatnonzero(wanted[:, class_id])
+        kept = sources[nms(boxes[sources], quality[sources], spec.scoring.same)]
+        merged = _merge(boxes, quality, kept, spec.scoring)
+        found.append((kept, *merged, np.full(len(kept), class_id)))
+    sources, xyxy, scores, class_ids = map(np.concatenate, zip(*found, strict=True))
 
-    found = []
-    for label, quality, mask in zip(CLASSES, qualities.T * trusted, wanted.T, strict=True):
-        if label in query.labels and len(sources := mask.nonzero()[:, 0]):
-            kept = sources[nms(boxes[sources], quality[sources], SAME)]
-            scores, merged = _merge(boxes, quality, kept)
-            rows = zip(kept.tolist(), scores.tolist(), merged.tolist(), strict=True)
-            found += [(i, Detection(label, s, Box(*box))) for i, s, box in rows if s >= min_score]
-    return sorted(found, key=lambda each: -each[1].score)[: query.max_detections]
-
-
-def _merge(boxes: Tensor, quality: Tensor, kept: Tensor) -> tuple[Tensor, Tensor]:
-    """Return the (D,) scores and (D, 4) boxes of the `kept` ones, which come best first."""
-    overlap = box_iou(boxes[kept], boxes)
-    votes = (overlap >= SAME) * (overlap * quality).square()
-    merged = votes @ boxes / votes.sum(1, keepdim=True)
-    crowding = overlap[:, kept].triu(1).amax(0)
-    softened = quality[kept] * torch.exp(-crowding.square() / SOFTNESS)
-    return as_score(softened), merged.round(decimals=1)
+    order = np.argsort(-scores, kind="stable")[: (scores >= options.min_score).sum()]
+    warnings = () if options.exhaustive else _cuts(len(order), predictions, spec.scoring, options)
+    order = order if options.exhaustive else order[: options.max_detections]
+    detections = Detections(xyxy, scores, class_ids, spec.classes, warnings)
+    return detections[order], sources[order]
 
 
-def as_score(quality: Tensor) -> Tensor:
-    return (SLOPE * quality.logit() + OFFSET).sigmoid().round(decimals=4)
+def as_score(quality: Floats, scoring: Scoring) -> Floats:
+    return sigmoid(scoring.slope * _logit(quality) + scoring.offset).round(4)
+
+
+def sigmoid(logits: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(logits.astype(float) / 2)
+
+
+def _logit(shares: Floats) -> Floats:
+    return 2 * np.arctanh(np.clip(2 * shares - 1, -1 + 1e-12, 1 - 1e-12))
+
+
+def _merge(
+    boxes: Floats, quality: Floats, kept: Integers, scoring: Scoring
+) -> tuple[Floats, Floats]:
+    """Return the (D, 4) boxes and (D,) scores of the `kept` ones, which come best first.
+
+    Boxes of one object vote on its sides (Gidaris and Komodakis 2015), and a box that partly
+    overlaps a better one loses score (Bodla et al. 2017).
+    """
+    merged, crowding = np.empty((len(kept), 4)), np.empty(len(kept))
+    for start in range(0, len(kept), BLOCK):
+        rows = slice(start, start + BLOCK)
+        overlap = iou(boxes[kept[rows]], boxes)
+        votes = (overlap >= scoring.same) * (overlap * quality) ** 2
+        # Not `@`, which would wake BLAS's threads to spin beside the model's.
+        merged[rows] = np.einsum("dk,kc->dc", votes, boxes) / votes.sum(1, keepdims=True)
+        crowding[rows] = np.tril(overlap[:, kept], start - 1).max(1)
+    softened = quality[kept] * np.exp(-(crowding**2) / scoring.softness)
+    return merged.round(1), as_score(softened, scoring)
+
+
+def _cuts(
+    count: int, predictions: Sequence[Prediction], scoring: Scoring, options: SearchOptions
+) -> tuple[str, ...]:
+    """Say so if a cap has cut off what would have been reported."""
+    if count > options.max_detections:
+        given = options.max_detections
+        return (f"Only the best {given} of {count} objects are given; raise max_detections.",)
+    most = choose_quota(scoring, options).most
+    weakest = [each.priors.max(1).min() for each in predictions if 0 < most <= len(each.priors)]
+    if weakest and as_score(sigmoid(np.array(weakest)), scoring).max() >= options.min_score:
+        return (f"The search stopped at {most} proposals; raise max_detections for more objects.",)
+    return ()

@@ -6,22 +6,24 @@ the last one's threshold, count of crops and int8 ranges.
 
 import argparse
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-import torch
+import numpy as np
 
 from models.checkpoint import Checkpoint
+from models.export import with_export
 
 
 def main(models: Sequence[str], out: Path) -> None:
     checkpoints = [Checkpoint.load(model) for model in models]
-    if len({each.network.config for each in checkpoints}) > 1:
+    if len({(each.spec.config, each.spec.classes) for each in checkpoints}) > 1:
         raise SystemExit("these checkpoints differ in configuration, so they are not of one run")
-    states = [each.network.state_dict() for each in checkpoints]
-    for name, last in states[-1].items():
-        if last.is_floating_point():
-            last.copy_(torch.stack([state[name] for state in states]).mean(0))
-    checkpoints[-1].save(out)
+    weights = {
+        name: np.mean([each.weights[name] for each in checkpoints], 0, float).astype(last.dtype)
+        for name, last in checkpoints[-1].weights.items()
+    }
+    with_export(replace(checkpoints[-1], weights=weights)).save(out)
 
 
 if __name__ == "__main__":

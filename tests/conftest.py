@@ -1,8 +1,8 @@
 import pytest
 
 from models import Detector, InputError
-from models.network.detr import download
-from models.pictures.decoding import read_picture
+from models.network.trunks.detr import download
+from models.pictures.sources import read_picture
 from models.pictures.views import plan_views
 from tests.pictures import SAMPLE
 
@@ -35,7 +35,9 @@ def large(detr_folder):
 
 @pytest.fixture(scope="session")
 def sample_pixels():
-    return plan_views((768, 576), 320)[0].render(read_picture(SAMPLE))
+    import torch
+
+    return torch.tensor(plan_views((768, 576), 320)[0].render(read_picture(SAMPLE)))
 
 
 @pytest.fixture(scope="session")

@@ -6,10 +6,9 @@ import zlib
 from pathlib import Path
 
 import numpy as np
-import torch
 from PIL import ExifTags, Image
-from torchvision.ops import box_iou
 
+from models.boxes import iou
 from models.datasets import Photo
 
 SAMPLE = Path(__file__).parents[1] / "app" / "static" / "street.jpg"
@@ -74,5 +73,5 @@ def blank_png(width, height):
 
 def overlaps(wanted, found):
     """Return each wanted box's best IoU among the found ones."""
-    wanted, found = (torch.tensor(each).float().view(-1, 4) for each in (wanted, [*found, [0] * 4]))
-    return box_iou(wanted, found).amax(1)
+    wanted, found = (np.array(each, float).reshape(-1, 4) for each in (wanted, [*found, [0] * 4]))
+    return iou(wanted, found).max(1)

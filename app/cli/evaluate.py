@@ -40,4 +40,5 @@ def run(options: Namespace) -> None:
         if report.best_f1_threshold is None:
             raise InputError("the model found nothing, so there is no threshold to save")
         threshold = int(100 * report.best_f1_threshold) / 100
-        replace(Checkpoint.load(options.model), threshold=threshold).save(Path(options.model))
+        stored = Checkpoint.load(options.model)
+        replace(stored, spec=replace(stored.spec, threshold=threshold)).save(Path(options.model))

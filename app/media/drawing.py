@@ -11,13 +11,13 @@ from models.detections import Box, Detection
 COLOURS = {"pedestrian": "#ffd23f", "car": "#3bceff"}
 
 
-def draw_boxes(image: Image.Image, detections: Sequence[Detection], *, labels: bool = True) -> None:
+def draw_boxes(image: Image.Image, detections: Sequence[Detection]) -> None:
     line = max(2, round(max(image.size) / 400))
     font, pen = ImageFont.load_default(6 * line), ImageDraw.Draw(image)
     for each in reversed(detections):  # The best comes last, and so lies on top.
         pen.rectangle(each.box, outline=COLOURS[each.label], width=line)
     tags: list[Box] = []
-    for each in detections if labels else ():
+    for each in detections:
         text = f"{each.label} {each.score:.2f}"
         size = font.getlength(text) + 2 * line, 8 * line
         if tag := _place_tag(each.box, size, image.size, tags):

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.errors import DatasetError, InputError
-from models.pictures.decoding import Picture, read_picture
+from models.pictures.decoding import Picture
+from models.pictures.sources import read_picture
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 from tqdm import tqdm
 
-from models.config import CLASSES, DEFAULT_SIZE
+from models.backends import Backend, Frame, Prediction
 from models.datasets import Dataset
 from models.detections import SearchOptions
 from models.detector import Detector
-from models.engine import Found, Frame
 from models.evaluation.metrics import Ranking, coco_scores, voc_scores
+from models.spec import DEFAULT_SIZE
 
 METRICS = {"coco": coco_scores, "voc": voc_scores}
 
@@ -47,11 +47,11 @@ def evaluate(
     size: int = DEFAULT_SIZE,
     tile: bool = False,
 ) -> Report:
-    photos = dataset.with_classes(CLASSES).photos
+    photos = dataset.with_classes(detector.classes).photos
     query, results = SearchOptions(min_score=0, size=size, tile=tile), []
     for photo in tqdm(photos, unit="photo", leave=False, disable=None):
         results.append((photo, detector.search(photo.read(query.long_side), query)))
-    scores = METRICS[metric](results, CLASSES)
+    scores = METRICS[metric](results, detector.classes)
     empty = [found for photo, found in results if not len(photo.boxes)]
     return Report(
         photos=len(photos),
@@ -65,8 +65,13 @@ def evaluate(
 
 def without_head(detector: Detector) -> Detector:
     """Return a detector that answers with its proposals, to show what the head adds."""
+    return replace(detector, backend=_ProposalsAlone(detector.backend))
 
-    def engine(frames: Sequence[Frame]) -> list[Found]:
-        return [each._replace(refined=each.proposals) for each in detector.engine(frames)]
 
-    return replace(detector, engine=engine)
+@dataclass(frozen=True)
+class _ProposalsAlone:
+    backend: Backend
+    max_batch = streams = 1
+
+    def __call__(self, frames: Sequence[Frame]) -> list[Prediction]:
+        return [p._replace(boxes=p.proposals, logits=p.priors) for p in self.backend(frames)]

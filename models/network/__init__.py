@@ -1,86 +1,106 @@
-"""The stages of the network: backbone, feature pyramid, proposer and SPP head."""
+"""The network in PyTorch: trunk, feature pyramid, proposer and SPP head.
 
-from typing import NamedTuple
+Shapes: N images, A cells over all maps, K proposals over all images, C classes.
+"""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import torch
 from torch import Tensor, nn
-from torchvision.ops import box_area
 
-from models.config import NetworkConfig
-from models.network.backbone import GivenMaps, MobileNet
+from models.checkpoint import Arrays, Checkpoint
+from models.errors import CheckpointError
 from models.network.head import SppHead
-from models.network.proposer import DenseProposer, Proposals, Quota, select
+from models.network.proposer import Bounds, DenseProposer, Proposals, ScoredBoxes, cell_grid, select
 from models.network.pyramid import FeaturePyramid
-from models.network.queries import Queries
-
-# Beside DETR, the dense network only adds boxes with a mean side under this, where DETR is weak.
-SMALL_SIDE = 64
-QUERY_SHARE = 0.7
+from models.network.trunks import find_trunk
+from models.spec import STRIDES, ModelSpec
 
 
-class Trunk(nn.Module):
-    """The trained convolutions, which run once for an image. Its sides must be multiples of 32."""
+class Features(NamedTuple):
+    """What the convolutions made of a batch.
 
-    def __init__(self, config: NetworkConfig, pretrained: bool) -> None:
-        super().__init__()
-        self.backbone = GivenMaps() if config.uses_detr else MobileNet(config.backbone, pretrained)
-        self.pyramid = FeaturePyramid(self.backbone.widths, config.channels)
-        self.proposer = DenseProposer(config.channels)
-
-    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        """Turn uint8 pixels or DETR's maps into the proposer's outputs, then the three maps.
-
-        Pixels and maps are (N, H, W, C), as OpenVINO holds them and our RoI kernel reads them.
-        """
-        maps = self.pyramid(self.backbone(*inputs))
-        return self.proposer(maps), *(each.permute(0, 2, 3, 1) for each in maps)
-
-
-class OverDetr(nn.Module):
-    """A trunk on DETR's maps: from pixels to the trunk's outputs, and then DETR's queries."""
-
-    def __init__(self, detr: nn.Module, trunk: nn.Module) -> None:
-        super().__init__()
-        self.detr, self.trunk = detr, trunk
-
-    def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
-        queries, *maps = self.detr(pixels)
-        return *self.trunk(*maps), queries
-
-
-class Seen(NamedTuple):
-    """What the convolutions made of a batch: dense outputs, (N, C, H, W) maps, DETR's queries."""
+    Attributes:
+        dense: the proposer's (N, A, C + 4) outputs.
+        cells: the (A, 3) x, y and stride of each cell.
+        maps: the pyramid, fine to coarse.
+        queries: the trunk's own (N, ...) answers, if it has any.
+    """
 
     dense: Tensor
-    maps: list[Tensor]
-    queries: list[Queries]
-
-    def propose(
-        self, image: int, cells: Tensor, size_wh: tuple[int, int], quota: Quota
-    ) -> Proposals:
-        own = select(self.dense[image], cells, size_wh, quota)
-        if not self.queries:
-            return own
-        boxes, logits, _ = (field[: int(QUERY_SHARE * quota.most)] for field in self.queries[image])
-        small = (box_area(own.boxes) < SMALL_SIDE**2).nonzero()[: quota.most - len(boxes), 0]
-        added = Proposals(own.boxes[small], own.logits[small])
-        return Proposals.joined([Proposals(boxes, logits), added])
+    cells: Tensor
+    maps: Sequence[Tensor]
+    queries: Tensor | None = None
 
 
 class Network(nn.Module):
-    """Fast R-CNN: a trunk for each image, and a head for each proposal."""
+    """Fast R-CNN: convolutions once for each image, then the head for each proposal.
 
-    def __init__(self, config: NetworkConfig, pretrained: bool = False) -> None:
+    Args:
+        pretrained: whether to fetch a trainable trunk's first weights.
+        trunk_files: a folder with a frozen trunk's weights, in place of the hub.
+    """
+
+    def __init__(
+        self, spec: ModelSpec, pretrained: bool = False, trunk_files: Path | None = None
+    ) -> None:
         super().__init__()
-        self.config = config
-        self.trunk: nn.Module = Trunk(config, pretrained)
-        self.head = SppHead(config)
+        config = spec.config
+        self.trunk = find_trunk(config.trunk)(spec.classes, pretrained, trunk_files)
+        self.spec = replace(spec, padded=self.trunk.padded)
+        self.pyramid = FeaturePyramid(self.trunk.widths, config.channels, config.context)
+        self.proposer = DenseProposer(config.channels, len(spec.classes))
+        self.head = SppHead(spec, len(self.trunk.hint_names(spec.classes)))
 
-    def look(self, pixels: Tensor, detr: nn.Module | None = None) -> Seen:
-        """Run the convolutions on (N, H, W, 3) pixels, which for DETR must hold no padding.
+    @classmethod
+    def load(cls, checkpoint: Checkpoint, trunk_files: Path | None = None) -> Self:
+        try:
+            network = cls(checkpoint.spec, trunk_files=trunk_files)
+            if unmatched := network.weights().keys() ^ checkpoint.weights.keys():
+                raise ValueError(f"{min(unmatched)} does not belong, or is missing")
+            network.load_weights(checkpoint.weights)
+        except CheckpointError:
+            raise
+        except (ValueError, TypeError, RuntimeError) as error:
+            raise CheckpointError(f"the checkpoint is damaged: {str(error)[:300]}") from error
+        return network
 
-        Training passes `detr` each time, so that it is never copied, averaged or saved.
-        """
-        dense, *maps = (self.trunk if detr is None else OverDetr(detr, self.trunk))(pixels)
-        size_wh = pixels.shape[2], pixels.shape[1]
-        queries = [Queries.read(q, size_wh) for q in maps.pop()] if self.config.uses_detr else []
-        return Seen(dense, [each.permute(0, 3, 1, 2) for each in maps], queries)
+    def weights(self) -> Arrays:
+        """Return what a checkpoint keeps, which is nothing of a frozen trunk."""
+        return {
+            name: value.detach().cpu().numpy().copy()
+            for name, value in self.state_dict().items()
+            if not (self.trunk.frozen and name.startswith("trunk."))
+        }
+
+    def load_weights(self, weights: Arrays) -> None:
+        """Take these weights, and leave the others as they are."""
+        self.load_state_dict({name: torch.tensor(each) for name, each in weights.items()}, False)
+
+    def forward(self, pixels: Tensor) -> Features:
+        """Run the convolutions on (N, H, W, 3) uint8 pixels, whose sides are multiples of 32."""
+        outputs = self.trunk(pixels)
+        maps = self.pyramid(outputs[: len(STRIDES)])
+        return Features(self.proposer(maps), cell_grid(maps), maps, *outputs[len(STRIDES) :])
+
+    def propose(self, features: Features, image: int, bounds: Bounds) -> Proposals:
+        own = select(features.dense[image], features.cells, bounds)
+        if features.queries is None:
+            return own
+        return self.trunk.propose(features.queries[image], own, bounds)
+
+    def refine(
+        self, pooled: Tensor, proposals: Sequence[Proposals], queries: Tensor | None
+    ) -> ScoredBoxes:
+        """Score and move each image's proposals, given what `head.pool` read for them."""
+        if queries is None:
+            return self.head(pooled, Proposals.joined(proposals))
+        advice = [
+            self.trunk.advise(queries[i], each.boxes, self.training)
+            for i, each in enumerate(proposals)
+        ]
+        hints, reach = (torch.cat(field) for field in zip(*advice, strict=True))
+        return self.head(pooled, Proposals.joined(proposals), hints, reach)

@@ -1,6 +1,5 @@
 """From a file's bytes to upright RGB pixels, no larger than they need to be."""
 
-import os
 import re
 import struct
 from collections.abc import Iterator
@@ -8,7 +7,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from importlib import import_module
 from importlib.util import find_spec
-from pathlib import Path
 
 import numpy as np
 from PIL import ExifTags, Image, PngImagePlugin, UnidentifiedImageError
@@ -87,14 +85,10 @@ def decode(data: bytes, long_side: int | None = None, max_pixels: int = MAX_PIXE
         return replace(partial, warnings=(CUT_SHORT,))
 
 
-def read_picture(source: str | Path | bytes | Image.Image, long_side: int | None = None) -> Picture:
-    """Decode a path, a file's bytes or a Pillow image, which is left as it was."""
-    if isinstance(source, Image.Image):
-        with _naming_faults(MAX_PIXELS):
-            return _normalise(source, source.size, long_side)
-    if not isinstance(source, str | bytes | os.PathLike):
-        raise TypeError(f"expected a path, bytes or a Pillow image, got {type(source).__name__}")
-    return decode(source if isinstance(source, bytes) else Path(source).read_bytes(), long_side)
+def from_pillow(image: Image.Image, long_side: int | None = None) -> Picture:
+    """As `decode`, of a Pillow image, which is left as it was."""
+    with _naming_faults(MAX_PIXELS):
+        return _normalise(image, image.size, long_side)
 
 
 def upright_size(image: Image.Image) -> tuple[int, int]:

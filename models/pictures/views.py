@@ -5,12 +5,12 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
+from numpy.typing import NDArray
 from PIL import Image
-from torch import Tensor
 
-from models.config import PADDING, STRIDES
+from models.boxes import Floats, longer_side
 from models.pictures.decoding import Picture, fit
+from models.spec import PADDING, STRIDES
 
 # Every input shape costs the runtime a compilation, so sides are padded to these.
 SIDES = (192, 320, 384, 480, 640, 800, 960, 1280, 1600, 1920, 2560, 3200, 4096)
@@ -36,15 +36,15 @@ class View:
     shortest: float = 0
 
     def stretched(self) -> "View":
-        """Fill whole cells with no padding, which would throw DETR's boxes off by its width."""
+        """Fill whole cells with no padding, for a network whose boxes padding would shift."""
         width, height = (STRIDES[-1] * math.ceil(side / STRIDES[-1]) for side in self.size_wh)
         return replace(self, size_wh=(width, height), padded=False)
 
-    def render(self, picture: Picture) -> Tensor:
-        """Return (H, W, 3) uint8 pixels, padded at the right and bottom."""
+    def render(self, picture: Picture) -> NDArray[np.uint8]:
+        """Return (H, W, 3) pixels, padded at the right and bottom."""
         image = picture.image
-        box = np.array(self.window) / (picture.size_wh * 2) * (image.size * 2)
         if image.size != self.size_wh or not self.is_whole(picture.size_wh):
+            box = np.array(self.window) / (picture.size_wh * 2) * (image.size * 2)
             box = np.minimum(box, image.size * 2)
             image = image.resize(self.size_wh, Image.Resampling.BILINEAR, tuple(box))
         width, height = (next(side for side in SIDES if side >= own) for own in self.size_wh)
@@ -52,41 +52,41 @@ class View:
             padded = Image.new("RGB", (width, height), PADDING)
             padded.paste(image)
             image = padded
-        return torch.from_numpy(np.array(image))
+        return np.asarray(image)
 
     def is_whole(self, picture_wh: tuple[int, int]) -> bool:
         return self.window == (0, 0, *picture_wh)
 
-    def to_picture(self, boxes: Tensor, clip: bool = True) -> Tensor:
+    def to_picture(self, boxes: Floats, clip: bool = True) -> Floats:
         corner, step = self._placement()
         return (self._clip(boxes) if clip else boxes) * step + corner
 
-    def from_picture(self, boxes: Tensor) -> Tensor:
+    def take(self, boxes: Floats) -> NDArray[np.float32]:
+        """Return the part of each of the picture's boxes that lies in this view, if any does."""
         corner, step = self._placement()
-        return self._clip((boxes - corner) / step)
+        own = self._clip((boxes.reshape(-1, 4) - corner) / step).astype(np.float32)
+        return own[(own[:, 2:] > own[:, :2]).all(1)]
 
-    def trusts(self, boxes: Tensor, picture_wh: tuple[int, int]) -> Tensor:
+    def trusts(self, boxes: Floats, picture_wh: tuple[int, int]) -> NDArray[np.bool_]:
         """Tell which of this view's (K, 4) boxes hold whole objects that are its to report."""
         whole = self.is_whole(picture_wh)
         if whole and not self.shortest:
-            return torch.ones(len(boxes), dtype=torch.bool)
-        placed = self.to_picture(boxes)
-        long = (placed[:, 2:] - placed[:, :2]).amax(1) >= self.shortest
+            return np.ones(len(boxes), bool)
+        long = longer_side(self.to_picture(boxes)) >= self.shortest
         if whole:
             return long
         side = max(self.size_wh)
-        cut = (torch.tensor(self.window) - torch.tensor([0, 0, *picture_wh])).abs() > 0.5
-        gaps = torch.cat([boxes[:, :2], torch.tensor(self.size_wh) - boxes[:, 2:]], 1)
-        short = (boxes[:, 2:] - boxes[:, :2]).amax(1) < LONGEST * side
-        return long & short & ~(cut & (gaps < EDGE * side)).any(1)
+        cut = abs(np.subtract(self.window, (0, 0, *picture_wh))) > 0.5
+        gaps = np.hstack([boxes[:, :2], self.size_wh - boxes[:, 2:]])
+        return long & (longer_side(boxes) < LONGEST * side) & ~(cut & (gaps < EDGE * side)).any(1)
 
-    def _clip(self, boxes: Tensor) -> Tensor:
-        return boxes.clamp(min=0).minimum(torch.tensor(self.size_wh * 2))
+    def _clip(self, boxes: Floats) -> Floats:
+        return boxes.clip(0, self.size_wh * 2)
 
-    def _placement(self) -> tuple[Tensor, Tensor]:
+    def _placement(self) -> tuple[Floats, Floats]:
         left, top, right, bottom = self.window
         step = (right - left) / self.size_wh[0], (bottom - top) / self.size_wh[1]
-        return torch.tensor([left, top] * 2), torch.tensor(step * 2)
+        return np.array([left, top] * 2, float), np.array(step * 2)
 
 
 def plan_views(picture_wh: tuple[int, int], size: int, max_tiles: int = 0) -> list[View]:

@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 from torchvision.ops import box_area, box_iou
 
-from models.config import CLASSES, STRIDES
-from models.network.proposer import Proposals
+from models.network.proposer import Proposals, ScoredBoxes
+from models.spec import STRIDES
 from models.training.crops import Truth
 
 CELLS_PER_BOX = 10
@@ -30,10 +30,11 @@ class Targets(NamedTuple):
     weight: Tensor
 
 
-def assign_cells(predicted: Proposals, cells: Tensor, truth: Truth) -> Targets:
+def assign_cells(predicted: ScoredBoxes, cells: Tensor, truth: Truth) -> Targets:
     """Task-aligned assignment (Feng et al. 2021): a box takes the cells that fit it best."""
     objects, ignored = truth.subset(~truth.ignored), truth.subset(truth.ignored)
-    counted = ~_by_class(_covers(ignored.boxes, cells).float(), ignored.labels).bool()
+    classes = predicted.logits.shape[1]
+    counted = ~_by_class(_covers(ignored.boxes, cells).float(), ignored.labels, classes).bool()
     if not len(objects.boxes):
         return _background(predicted, counted)
 
@@ -48,24 +49,25 @@ def assign_cells(predicted: Proposals, cells: Tensor, truth: Truth) -> Targets:
     fit = fit * (iou > 0) * one_hot(owner, len(iou)).T
     # The best cell of each box aims at the best IoU among them, and the others in proportion.
     weight = (fit / fit.amax(1, keepdim=True).clamp(min=1e-30) * iou.amax(1, keepdim=True)).sum(0)
-    scores = one_hot(objects.labels[owner], len(CLASSES)) * weight[:, None]
+    scores = one_hot(objects.labels[owner], classes) * weight[:, None]
     return Targets(scores, counted | (scores > 0), objects.boxes[owner], weight)
 
 
-def assign_proposals(proposals: Proposals, refined: Proposals, truth: Truth) -> Targets:
+def assign_proposals(proposals: Proposals, refined: ScoredBoxes, truth: Truth) -> Targets:
     """The head's score for a class should be the IoU that its refined box reaches."""
     objects, ignored = truth.subset(~truth.ignored), truth.subset(truth.ignored)
     low = torch.maximum(ignored.boxes[:, None, :2], refined.boxes[:, :2])
     high = torch.minimum(ignored.boxes[:, None, 2:], refined.boxes[:, 2:])
     within = (high - low).clamp(min=0).prod(2) / box_area(refined.boxes).clamp(min=1)
-    counted = _by_class(within, ignored.labels) < 0.5
+    classes = refined.logits.shape[1]
+    counted = _by_class(within, ignored.labels, classes) < 0.5
     if not len(objects.boxes):
-        return _background(proposals, counted)
+        return _background(refined, counted)
 
-    reached = _by_class(box_iou(objects.boxes, refined.boxes), objects.labels)
+    reached = _by_class(box_iou(objects.boxes, refined.boxes), objects.labels, classes)
     scores = reached * (reached >= ACCEPTED_IOU)
     iou, owner = box_iou(objects.boxes, proposals.boxes).max(0)
-    least = torch.where(proposals.logits[:, 0].isnan(), MOVABLE_UNSCORED_IOU, MOVABLE_IOU)
+    least = torch.where(proposals.scored, MOVABLE_IOU, MOVABLE_UNSCORED_IOU)
     return Targets(scores, counted | (scores > 0), objects.boxes[owner], iou * (iou >= least))
 
 
@@ -76,12 +78,12 @@ def _covers(boxes: Tensor, cells: Tensor) -> Tensor:
     return ((cells[:, :2] - centre[:, None]).abs() < reach).all(2)
 
 
-def _by_class(values: Tensor, labels: Tensor) -> Tensor:
+def _by_class(values: Tensor, labels: Tensor, classes: int) -> Tensor:
     """Reduce non-negative (G, rows) to (rows, classes): the largest among each class's boxes."""
-    best = values.new_zeros(len(CLASSES), values.shape[1])
+    best = values.new_zeros(classes, values.shape[1])
     return best.scatter_reduce(0, labels[:, None].expand_as(values), values, "amax").T
 
 
-def _background(predicted: Proposals, counted: Tensor) -> Targets:
+def _background(predicted: ScoredBoxes, counted: Tensor) -> Targets:
     scores = torch.zeros_like(predicted.logits)
     return Targets(scores, counted, predicted.boxes, scores[:, 0])

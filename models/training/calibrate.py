@@ -1,29 +1,25 @@
 """Measuring, on training crops, the ranges that int8 needs."""
 
-from torch import nn
-
+from models.checkpoint import Arrays
+from models.export.int8 import measure_ranges
 from models.network import Network
-from models.network.detr import Detr
-from models.quantize import Ranges, measure_ranges
 from models.training.crops import Crops
 from models.training.losses import compute_losses
 
 BATCHES, BATCH = 8, 8
-DETR_CROPS = 32
+TRUNK_CROPS = 32
 
 
-def calibrate(network: Network, detr: nn.Module | None, crops: Crops) -> Ranges:
+def calibrate(network: Network, crops: Crops) -> Arrays:
     """Return the ranges of the trained layers, which see proposals as they do in training."""
     device = next(network.eval().parameters()).device
     batches = (crops[step, 0, BATCH].to(device) for step in range(BATCHES))
-    return measure_ranges(network, lambda: [compute_losses(network, detr, b) for b in batches])
+    return measure_ranges(network, lambda: [compute_losses(network, each) for each in batches])
 
 
-def calibrate_detr(detr: Detr, crops: Crops) -> Ranges:
-    images = crops[0, 0, DETR_CROPS].pixels
-    return measure_ranges(detr, lambda: [detr(pixels[None])[0] for pixels in images])
-
-
-def of_detr(ranges: Ranges) -> Ranges:
-    """Keep the ranges that training leaves true, since DETR is frozen."""
-    return {name: each for name, each in ranges.items() if name.startswith("stock.")}
+def frozen_ranges(network: Network, known: Arrays, crops: Crops) -> Arrays:
+    """Return the ranges of a frozen trunk, which training leaves true. They are measured once."""
+    if kept := {name: each for name, each in known.items() if name.startswith("trunk.")}:
+        return kept
+    images = crops[0, 0, TRUNK_CROPS].pixels
+    return measure_ranges(network, lambda: [network.trunk(each[None])[-1] for each in images])

@@ -11,8 +11,8 @@ from PIL import Image
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from models.config import DEFAULT_SIZE, PADDING
 from models.datasets import Photo
+from models.spec import DEFAULT_SIZE, PADDING
 from models.training.distort import distort
 from models.training.sampling import Sampler, Zoom, draw_scale, draw_subject
 

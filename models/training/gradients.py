@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.utils.data import DataLoader
 
 from models.hardware import usable_cores
@@ -35,35 +35,33 @@ def trainable(network: Network) -> list[Tensor]:
 
 
 def gradient_stream(
-    network: Network, detr: nn.Module | None, crops: Crops, batch: int, first: int
+    network: Network, crops: Crops, batch: int, first: int
 ) -> Generator[Gradients, None, None]:
     """Yield the gradients of each step from `first` on, at the weights of that moment."""
     device = next(network.parameters()).device
     if device.type == "cpu":
-        yield from _sharded(network, detr, crops, batch, first)
+        yield from _sharded(network, crops, batch, first)
         return
     keys = ((step, 0, batch) for step in itertools.count(first))
     workers = usable_cores() - 1
     crops.room //= max(workers, 1)
     for loaded in DataLoader(crops, None, sampler=keys, num_workers=workers):
-        yield _differentiate(network, detr, loaded.to(device))
+        yield _differentiate(network, loaded.to(device))
 
 
-def _sharded(
-    network: Network, detr: nn.Module | None, crops: Crops, batch: int, first: int
-) -> Iterator[Gradients]:
+def _sharded(network: Network, crops: Crops, batch: int, first: int) -> Iterator[Gradients]:
     """Give each core its own crops. Sharing every small layer among cores is about half as fast."""
     _keep_freed_memory()
     cores, before = usable_cores(), torch.get_num_threads()
     shards = max(1, min(cores, batch // LEAST_SHARD))
     # Threads would take torch's random numbers in no fixed order.
-    threads = 1 if network.config.pooling in RANDOM_POOLING else shards
+    threads = 1 if network.spec.config.pooling in RANDOM_POOLING else shards
     # Replicas share the weights, but not BatchNorm's running statistics.
     shared = {id(weight): weight for weight in network.parameters()}
     replicas = [network, *(copy.deepcopy(network, dict(shared)) for _ in range(shards - 1))]
 
     def work(step: int, shard: int) -> Gradients:
-        return _differentiate(replicas[shard], detr, crops[step, shard, (batch + shard) // shards])
+        return _differentiate(replicas[shard], crops[step, shard, (batch + shard) // shards])
 
     torch.set_num_threads(cores // threads)
     try:
@@ -79,8 +77,8 @@ def _sharded(
         torch.set_num_threads(before)
 
 
-def _differentiate(network: Network, detr: nn.Module | None, batch: Batch) -> Gradients:
-    losses = compute_losses(network, detr, batch)
+def _differentiate(network: Network, batch: Batch) -> Gradients:
+    losses = compute_losses(network, batch)
     values = torch.autograd.grad(torch.stack(list(losses.values())).sum(), trainable(network))
     return Gradients(list(values), {k: v.item() for k, v in losses.items()}, len(batch.pixels))
 

@@ -6,23 +6,20 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
 
 import torch
-from torch import nn
 from tqdm import tqdm
 
-from models.checkpoint import Checkpoint
-from models.config import CLASSES, DETR, MOBILENET, NetworkConfig
+from models.backends.devices import choose_device
+from models.checkpoint import Arrays, Checkpoint
 from models.datasets import read_dataset
-from models.engine import find_openvino
 from models.errors import InputError
-from models.hardware import choose_device, usable_cores
+from models.export import with_export
 from models.network import Network
-from models.network.detr import Detr
-from models.quantize import lacks_ranges, mark_for_int8
-from models.training.calibrate import calibrate, calibrate_detr, of_detr
+from models.spec import STREET_CLASSES, ModelSpec, NetworkConfig
+from models.training.calibrate import calibrate, frozen_ranges
 from models.training.crops import Crops
+from models.training.frozen import share_trunk
 from models.training.gradients import Gradients, gradient_stream, trainable
 from models.training.options import DEFAULT_MINUTES, TrainingOptions
 from models.training.state import Progress, Run
@@ -34,7 +31,7 @@ WARM_UP_STEPS, WARM_UP_SHARE = 100, 0.1
 GREATEST_NORM = 10.0
 SAVE_SECONDS = 120
 # Crops in a step, and their side.
-MOBILENET_CROPS, DETR_CROPS = (16, 320), (8, 416)
+CROPS, FROZEN_CROPS = (16, 320), (8, 416)
 
 
 def train(options: TrainingOptions) -> None:
@@ -44,60 +41,51 @@ def train(options: TrainingOptions) -> None:
         raise InputError(f"nothing to resume: {state} does not exist")
     if state.exists() and not options.resume:
         raise InputError(f"{state} holds an interrupted run: add --resume, or delete that file")
-    photos = read_dataset(options.data, options.images, classes=CLASSES).photos
+    photos = read_dataset(options.data, options.images, classes=STREET_CLASSES).photos
     device = choose_device(options.device)
 
     torch.manual_seed(options.seed)
-    start = _starting_point(options)
-    large = start.network.config.uses_detr
-    batch, side = DETR_CROPS if large else MOBILENET_CROPS
+    network, known = _starting_point(options)
+    batch, side = FROZEN_CROPS if network.trunk.frozen else CROPS
     # With the crops already seen in the seed, a later stage does not repeat an earlier one.
-    seed = options.seed, start.crops_seen
-    crops = Crops(photos, options.crop or side, seed, int(options.cache_gb * 2**30), large)
-    detr = _frozen_part(start, crops, options, device) if large else None
-    run = Run(start, options, device)
+    seed, cache = (options.seed, network.spec.crops_seen), int(options.cache_gb * 2**30)
+    crops = Crops(photos, options.crop or side, seed, cache, not network.spec.padded)
+    ranges = {}
+    if network.trunk.frozen:
+        share_trunk(network, ranges := frozen_ranges(network, known, crops), device)
+    run = Run(network, ranges, options, device)
     if options.resume:
         run.restore(state)
     _save(run, options.out, state)  # A path that cannot be written fails now, not hours on.
     log.info("Training on %s", device)
 
-    stream = gradient_stream(run.network, detr, crops, options.batch or batch, run.progress.steps)
+    stream = gradient_stream(run.network, crops, options.batch or batch, run.progress.steps)
     with closing(stream):
         _spend_budget(run, stream, options, state)
-    run.save_checkpoint(options.out, calibrate(run.average, detr, crops))
+    ranges |= calibrate(run.average, crops)
+    with_export(replace(run.checkpoint(), ranges=ranges)).save(options.out)
     state.unlink()
     log.info("Wrote %s after %d crops", options.out, run.progress.crops)
 
 
-def _starting_point(options: TrainingOptions) -> Checkpoint:
-    """Return `--from` or a new network. A head with other levels has to start afresh."""
+def _starting_point(options: TrainingOptions) -> tuple[Network, Arrays]:
+    """Return `--from` with its ranges, or a new network. Other levels start the head afresh."""
     start = Checkpoint.load(options.start) if options.start else None
-    fresh = NetworkConfig(DETR if options.backbone == "detr" else MOBILENET)
-    old = start.network.config if start else fresh
+    spec = (
+        start.spec if start else ModelSpec(NetworkConfig(options.backbone or NetworkConfig.trunk))
+    )
+    old = spec.config
     config = replace(
         old, pooling=options.pooling or old.pooling, levels=options.levels or old.levels
     )
+    network = Network(replace(spec, config=config), start is None, options.detr)
     if start is None:
-        return Checkpoint(Network(config, pretrained=True))
-    network = Network(config)
-    kept = start.network.state_dict()
-    if config.levels != old.levels:
-        kept = {name: each for name, each in kept.items() if not name.startswith("head.")}
-    network.load_state_dict(kept, strict=False)
-    return replace(start, network=network, ranges=of_detr(start.ranges))
-
-
-def _frozen_part(
-    start: Checkpoint, crops: Crops, options: TrainingOptions, device: torch.device
-) -> nn.Module:
-    """Return DETR as it will serve. Any of its ranges that `start` lacks are measured first."""
-    detr = Detr(options.detr)
-    if lacks_ranges(detr, start.ranges):
-        start.ranges.update(calibrate_detr(detr, crops) | start.ranges)
-    if tuned := find_openvino(device):
-        mark_for_int8(detr, start.ranges)
-        return cast(nn.Module, tuned.CompiledForImages(detr, usable_cores()))
-    return detr.to(device)
+        return network, {}
+    keeps_head = config.levels == old.levels
+    network.load_weights(
+        {k: v for k, v in start.weights.items() if keeps_head or not k.startswith("head.")}
+    )
+    return network, start.ranges
 
 
 def _spend_budget(
@@ -109,7 +97,7 @@ def _spend_budget(
     layout = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
     with tqdm(total=1, initial=_spent(progress, options), bar_format=layout, mininterval=2) as bar:
         while (spent := _spent(progress, options)) < 1:
-            torch.manual_seed(hash((options.seed, run.start.crops_seen, progress.steps)))
+            torch.manual_seed(hash((options.seed, run.network.spec.crops_seen, progress.steps)))
             gradients = next(stream)
             warmth = max((progress.steps + 1) / WARM_UP_STEPS, spent / WARM_UP_SHARE)
             _step(run, gradients, min(warmth, 1) * (1 - spent))
@@ -147,4 +135,4 @@ def _spent(progress: Progress, options: TrainingOptions) -> float:
 def _save(run: Run, out: Path, state: Path) -> None:
     run.save(state)
     if run.progress.steps:
-        run.save_checkpoint(out, ranges={})
+        run.checkpoint().save(out)

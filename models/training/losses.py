@@ -5,57 +5,56 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from numpy.random import Generator
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 from torchvision.ops import generalized_box_iou_loss
 
-from models.hardware import has_fast_bf16
-from models.network import Network, Seen
-from models.network.head import SppHead
-from models.network.proposer import Proposals, Quota, cell_grid, decode
+from models.backends import Quota
+from models.backends.devices import has_fast_bf16
+from models.network import Features, Network
+from models.network.proposer import Bounds, Proposals, ScoredBoxes, decode
 from models.training.assign import Targets, assign_cells, assign_proposals
 from models.training.crops import Batch, Truth
 
 # The head sees this many boxes a crop. Those beyond the proposer's stand for a caller's boxes.
 PROPOSALS, SCORED = 40, Quota(most=30, least_logit=-3.5)
 UNSCORED_WEIGHT = 0.3
-BOX_WEIGHT = 2.0
+BOX_WEIGHT = 4.0
 
 
-def compute_losses(network: Network, detr: nn.Module | None, batch: Batch) -> dict[str, Tensor]:
-    side, device = batch.pixels.shape[1], batch.pixels.device
-    with _autocast(device):
-        seen = network.look(batch.pixels, detr)
-    cells = cell_grid(side, side, device)
-    predicted = decode(seen.dense, cells)
+def compute_losses(network: Network, batch: Batch) -> dict[str, Tensor]:
+    with _autocast(batch.pixels.device):
+        features = network(batch.pixels)
+    predicted, cells = decode(features.dense, features.cells), features.cells
     with torch.no_grad():
         crops = zip(*predicted, batch.truths, strict=True)
-        targets = _join([assign_cells(Proposals(*each), cells, truth) for *each, truth in crops])
-    losses = _proposer_losses(Proposals(*(field.flatten(0, 1) for field in predicted)), targets)
-    return losses | head_losses(network.head, seen, draw_proposals(seen, batch), batch.truths)
+        targets = _join([assign_cells(ScoredBoxes(*each), cells, truth) for *each, truth in crops])
+    losses = _proposer_losses(ScoredBoxes(*(field.flatten(0, 1) for field in predicted)), targets)
+    proposals = draw_proposals(network, features, batch)
+    return losses | head_losses(network, features, proposals, batch.truths)
 
 
 @torch.no_grad()
-def draw_proposals(seen: Seen, batch: Batch) -> list[Proposals]:
+def draw_proposals(network: Network, features: Features, batch: Batch) -> list[Proposals]:
     side, rng = batch.pixels.shape[1], np.random.default_rng(batch.seed)
-    cells = cell_grid(side, side, batch.pixels.device)
+    bounds = Bounds.of((side, side), SCORED, batch.pixels.device)
     return [
-        _fill(seen.propose(i, cells, (side, side), SCORED), truth, side, rng)
+        _fill(network.propose(features, i, bounds), truth, side, rng)
         for i, truth in enumerate(batch.truths)
     ]
 
 
 def head_losses(
-    head: SppHead, seen: Seen, proposals: Sequence[Proposals], truths: Sequence[Truth]
+    network: Network, features: Features, proposals: Sequence[Proposals], truths: Sequence[Truth]
 ) -> dict[str, Tensor]:
     """Plain cross-entropy, so that the scores which leave the model are calibrated, and GIoU."""
-    with _autocast(seen.dense.device):
-        refined = head(seen.maps, proposals, seen.queries)
+    with _autocast(features.dense.device):
+        pooled = network.head.pool(features.maps, proposals)
+        refined = network.refine(pooled, proposals, features.queries)
     with torch.no_grad():
-        crops = map(Proposals, *(field.split(PROPOSALS) for field in refined))
+        crops = map(ScoredBoxes, *(field.split(PROPOSALS) for field in refined))
         targets = _join(list(map(assign_proposals, proposals, crops, truths)))
-    unscored = torch.cat([each.logits[:, 0] for each in proposals]).isnan()
-    emphasis = torch.where(unscored, UNSCORED_WEIGHT, 1)
+    emphasis = torch.where(torch.cat([each.scored for each in proposals]), 1, UNSCORED_WEIGHT)
     weight = targets.weight * emphasis
     total = weight.sum().clamp(min=4)
     entropy = _cross_entropy(refined, targets) * targets.counted * emphasis[:, None]
@@ -65,7 +64,7 @@ def head_losses(
     }
 
 
-def _proposer_losses(predicted: Proposals, targets: Targets) -> dict[str, Tensor]:
+def _proposer_losses(predicted: ScoredBoxes, targets: Targets) -> dict[str, Tensor]:
     """Quality focal loss (Li et al. 2020) and GIoU."""
     focus = (predicted.logits.sigmoid() - targets.scores).square() * targets.counted
     total = targets.weight.sum().clamp(min=4)
@@ -79,11 +78,11 @@ def _autocast(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bf16(device))
 
 
-def _cross_entropy(predicted: Proposals, targets: Targets) -> Tensor:
+def _cross_entropy(predicted: ScoredBoxes, targets: Targets) -> Tensor:
     return binary_cross_entropy_with_logits(predicted.logits, targets.scores, reduction="none")
 
 
-def _box_loss(predicted: Proposals, boxes: Tensor, weight: Tensor) -> Tensor:
+def _box_loss(predicted: ScoredBoxes, boxes: Tensor, weight: Tensor) -> Tensor:
     rows = weight.nonzero()[:, 0]
     loss: Tensor = generalized_box_iou_loss(predicted.boxes[rows], boxes[rows])
     return BOX_WEIGHT * (loss * weight[rows]).sum()
@@ -106,5 +105,4 @@ def _fill(scored: Proposals, truth: Truth, side: int, rng: Generator) -> Proposa
         slack = np.maximum(rng.normal(0.05, 0.15, around.shape), -0.35)
         size = around[:, 2:] - around[:, :2]
         boxes[: len(around)] = around + slack * np.hstack([-size, size])
-    extra = Proposals.unscored(scored.boxes.new_tensor(boxes.clip(0, side)))
-    return Proposals.joined([scored, extra])
+    return scored.plus(scored.boxes.new_tensor(boxes.clip(0, side)))

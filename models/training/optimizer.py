@@ -7,10 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from models.hardware import has_fast_bf16, usable_cores
+from models.backends.devices import has_fast_bf16
+from models.hardware import usable_cores
 from models.network import Network
 
-BACKBONE_RATE = 0.2
+TRUNK_RATE = 0.3
 WEIGHT_DECAY = 0.05
 MOMENTUM = 0.9
 # A convolution with fewer outputs than this makes predictions, not features.
@@ -59,7 +60,7 @@ def make_optimizers(network: Network, rate: float) -> list[torch.optim.Optimizer
     others: list[dict[str, Any]] = []
     for name, weight in network.named_parameters():
         if weight.requires_grad:
-            peak = rate * (BACKBONE_RATE if ".backbone." in name else 1)
+            peak = rate * (TRUNK_RATE if name.startswith("trunk.") else 1)
             decay = WEIGHT_DECAY if weight.ndim > 1 else 0
             group = {"params": [weight], "peak": peak, "lr": peak, "weight_decay": decay}
             # A gate sees one vector a crop: too few for its gradient to fill a matrix.

@@ -10,10 +10,10 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
-from models.checkpoint import Checkpoint
+from models.checkpoint import Arrays, Checkpoint
 from models.errors import CheckpointError
 from models.files import replacing
-from models.quantize import Ranges
+from models.network import Network
 from models.training.optimizer import make_optimizers
 from models.training.options import TrainingOptions
 
@@ -30,9 +30,11 @@ class Progress:
 class Run:
     """The weights being trained, their running average (which is what gets saved) and momenta."""
 
-    def __init__(self, start: Checkpoint, options: TrainingOptions, device: torch.device) -> None:
-        self.start, self._recipe = start, options.recipe
-        self.network = start.network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    def __init__(
+        self, network: Network, ranges: Arrays, options: TrainingOptions, device: torch.device
+    ) -> None:
+        self._ranges, self._recipe = ranges, options.recipe
+        self.network = network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         self.average = copy.deepcopy(self.network)
         self.optimizers = make_optimizers(self.network, options.peak_rate)
         self.progress = Progress()
@@ -44,9 +46,10 @@ class Run:
             if mean.is_floating_point():
                 mean.lerp_(now, 1 - decay)
 
-    def save_checkpoint(self, path: Path, ranges: Ranges) -> None:
-        crops, ranges = self.start.crops_seen + self.progress.crops, self.start.ranges | ranges
-        replace(self.start, network=self.average, crops_seen=crops, ranges=ranges).save(path)
+    def checkpoint(self) -> Checkpoint:
+        spec = self.average.spec
+        spec = replace(spec, crops_seen=spec.crops_seen + self.progress.crops)
+        return Checkpoint(spec, self.average.weights(), self._ranges)
 
     def save(self, path: Path) -> None:
         tensors = self._networks().state_dict()

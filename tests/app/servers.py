@@ -11,8 +11,9 @@ from pathlib import Path
 from unittest.mock import patch
 
 import httpx
+import uvicorn
 
-from app.http.server import Server
+from app.http.server import create_app
 from app.settings import Settings
 
 STREETPOOL = str(Path(sys.executable).with_name("streetpool"))
@@ -48,14 +49,13 @@ def metric(client, name):
 
 @contextmanager
 def in_thread(detector, **settings):
-    port = free_port()
-    server = Server(Settings(port=port, **settings), detector)
+    port, app = free_port(), create_app(Settings(**settings), detector)
+    server = uvicorn.Server(uvicorn.Config(app, port=port, log_config=None, access_log=False))
     thread = threading.Thread(target=server.run, daemon=True)
     with patch("PIL.Image.MAX_IMAGE_PIXELS"), client_for(port) as client:
         thread.start()
         try:
             wait_until(lambda: server.started)
-            client.server, client.thread = server, thread
             yield client
         finally:
             server.should_exit = True

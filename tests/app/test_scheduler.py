@@ -42,7 +42,7 @@ def scheduling(backend, **options):
             for name in names.split()
         ]
         attached = scheduler.attach(Detector(backend), cancelled, source=source)
-        future = executor.submit(attached.engine, frames)
+        future = executor.submit(attached.backend, frames)
         wait_until(lambda: future.done() or has_arrived(frames[-1]))
         return future
 

@@ -4,14 +4,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
+from models.engine import Frame
 from PIL import Image
 from torch.testing import assert_close
 
 from models import Detector, InputError
 from models.detections import SearchOptions
-from models.engine import Frame
 from models.explain import explain
-from models.pictures.decoding import read_picture
+from models.pictures.sources import read_picture
 from models.pictures.views import plan_views
 from tests.pictures import CAR, JPEG, PEOPLE, SAMPLE, oriented, overlaps, street
 

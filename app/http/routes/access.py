@@ -5,7 +5,6 @@ from typing import Annotated
 from fastapi import Depends, Request
 from fastapi.security import APIKeyHeader, HTTPAuthorizationCredentials, HTTPBearer
 
-from app.http.keys import accepts, unauthorised
 from app.http.service import Service
 
 
@@ -28,8 +27,7 @@ OfferedKeys = Annotated[list[bytes], Depends(_offered_keys)]
 
 
 async def _authorised(service: Running, keys: OfferedKeys) -> Service:
-    if not accepts(service.settings, *keys):
-        raise unauthorised()
+    service.check_key(keys)
     return service
 
 

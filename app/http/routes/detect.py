@@ -1,36 +1,27 @@
 """A picture in; its detections, or the picture with them marked, out."""
 
-import string
+import sys
+from dataclasses import replace
 from typing import Annotated
-from urllib.parse import quote
 
 from fastapi import APIRouter, Query, Request, Response
 
-from app.http.routes.access import Authorised, Running
-from app.http.schemas import (
-    FILE,
-    Model,
-    Options,
-    PictureOptions,
-    Reply,
-    plain,
-    problems,
-    upload_body,
-)
+from app.http.routes.access import Authorised
+from app.http.schemas import FILE, Options, PictureOptions, Reply, plain, problems, upload_body
 from app.http.service import Job
-from app.media.drawing import as_jpeg, draw_boxes
-from app.media.privacy import hide
-from models.config import CLASSES
+from app.media.drawing import STYLES, as_jpeg
 
-router = APIRouter(tags=["detection"])
+router = APIRouter(tags=["detection"], responses=problems())
 
 
-@router.post("/detect", responses=problems(), openapi_extra=upload_body())
-async def detect(request: Request, service: Authorised, _: Annotated[Options, Query()]) -> Reply:
-    """Find the objects in a picture, by falling score. Options may also be form or JSON fields."""
+@router.post("/detect", openapi_extra=upload_body())
+async def detect(
+    request: Request, service: Authorised, options: Annotated[Options, Query()]
+) -> Reply:
+    """Find the cars and pedestrians in a picture, by falling score."""
 
-    def work(job: Job[Options]) -> Reply:
-        query = job.query(job.options)
+    def work(job: Job) -> Reply:
+        query = job.query(options)
         picture = job.decode(query.long_side)
         detections = job.detect(picture, query)
         return Reply.model_validate(
@@ -43,46 +34,29 @@ async def detect(request: Request, service: Authorised, _: Annotated[Options, Qu
             }
         )
 
-    return await service.answer(request, work, Options)
+    return await service.answer(request, work)
 
 
 @router.post(
     "/detect/image",
     response_class=Response,
-    responses=problems()
-    | {200: {"description": "The picture.", "content": {"image/jpeg": {"schema": FILE}}}},
+    responses={200: {"description": "The picture.", "content": {"image/jpeg": {"schema": FILE}}}},
     openapi_extra=upload_body(),
 )
 async def detect_image(
-    request: Request, service: Authorised, _: Annotated[PictureOptions, Query()]
+    request: Request, service: Authorised, options: Annotated[PictureOptions, Query()]
 ) -> Response:
     """Return the upright picture with its objects boxed or blurred, and with no metadata."""
 
-    def work(job: Job[PictureOptions]) -> Response:
-        query = job.query(job.options)
-        picture = job.decode(query.long_side)
-        detections = job.detect(picture, query)
-        if picture.image.size != picture.size_wh:
-            picture = job.decode()
+    def work(job: Job) -> Response:
+        query = job.query(options)
+        if options.style == "blur":  # Nobody may stay visible for being the 101st.
+            query = replace(query, max_detections=sys.maxsize)
+        detections = job.detect(job.decode(query.long_side), query)
+        picture = job.decode()
         with job.stage("draw"):
-            mark = hide if job.options.style == "blur" else draw_boxes
-            mark(picture.image, detections)
-            response = Response(as_jpeg(picture.image), media_type="image/jpeg")
-        if warnings := picture.warnings:
-            response.headers["X-Warning"] = quote(" ".join(warnings), string.punctuation + " ")
-        return response
+            STYLES[options.style](picture.image, detections)
+            headers = {"X-Warning": " ".join(picture.warnings)} if picture.warnings else None
+            return Response(as_jpeg(picture.image), headers=headers, media_type="image/jpeg")
 
-    return await service.answer(request, work, PictureOptions)
-
-
-@router.get("/model")
-async def model(service: Running) -> Model:
-    """Describe the model that is served."""
-    detector = service.detector
-    return Model(
-        name=detector.name,
-        classes=list(CLASSES),
-        threshold=detector.threshold,
-        device=str(detector.device),
-        runtime=detector.runtime,
-    )
+    return await service.answer(request, work)

@@ -12,9 +12,7 @@ from PIL import Image
 from schemathesis import GenerationMode
 from schemathesis.specs.openapi import checks
 
-from app.http.schemas import PictureOptions, plain
-from app.media import privacy
-from app.settings import Settings
+from app.http.schemas import plain
 from tests.pictures import JPEG, PEOPLE, oriented, overlaps, saved, street
 
 TEXT = base64.b64encode(JPEG).decode()
@@ -78,24 +76,10 @@ def test_jpeg_cut_short_is_read_with_a_warning(client):
     assert overlaps(PEOPLE[3:], corners(reply)).min() > 0.5
 
 
-def sending(place, options):
-    return {
-        "query": {"content": JPEG, "params": options},
-        "form": {"files": {"image": JPEG}, "data": options},
-        "JSON": {"json": {"image": TEXT} | options},
-    }[place]
-
-
-@pytest.mark.parametrize("place", ["query", "form", "JSON"])
-def test_options_reach_the_detector(client, detector, place):
-    options = {"min_score": 0.01, "labels": ["car"], "max_detections": 2, "size": 480, "tile": True}
-    reply = client.post("/detect", **sending(place, options))
+def test_options_reach_the_detector(client, detector):
+    options = {"min_score": 0.01, "labels": "car", "max_detections": 2, "size": 320, "tile": True}
+    reply = client.post("/detect", content=JPEG, params=options)
     assert corners(reply) == [list(each.box) for each in detector(JPEG, **options)]
-
-
-def test_blank_field_is_the_default(client, sample_detections):
-    reply = client.post("/detect", **sending("form", {"min_score": "", "labels": " "}))
-    assert len(corners(reply)) == len(sample_detections)
 
 
 def test_proposals_as_lists_or_as_boxes(client):
@@ -117,23 +101,15 @@ def test_proposals_as_lists_or_as_boxes(client):
         ({"files": [("a", b"")] * 99}, 413, "32 parts"),
         ({"content": b"--b\r\nContent-Disposition: form-da", "headers": FORM}, 400, "cut short"),
         ({"content": '{"image": '}, 400, "JSON is malformed"),
-        ({"json": {"picture": TEXT}}, 415, "JSON with no picture"),
-        ({"json": {"annotations": [{}] * 9999}}, 415, "JSON with no picture"),
-        ({"content": "data: photos\nnames: [car]"}, 415, "text, not a picture"),
-        ({"files": {"image": '{"images": []}'}}, 415, "text, not a picture"),
+        ({"json": {"picture": TEXT}}, 422, "image: Field required"),
         ({"json": {"image": "é?"}}, 400, "not base64"),
         ({"json": {"image": "http://127.0.0.1/a.jpg"}}, 400, "fetches no URL"),
         ({"json": {"image": TEXT, "proposals": [[9, 9, 1, 1]]}}, 422, "Proposal 0"),
         ({"json": {"image": TEXT, "proposals": [[1, 1, 9, 9]] * 2001}}, 413, "2000 proposals"),
         ({"content": JPEG, "params": {"min_score": "nan"}}, 422, "min_score"),
-        ({"content": JPEG, "params": {"labels": "bus"}}, 422, "pedestrian, car"),
+        ({"content": JPEG, "params": {"labels": "bus"}}, 422, "'pedestrian' or 'car'"),
         ({"content": JPEG, "params": {"size": 4000}}, 422, "limit is 1920"),
         ({"content": JPEG, "params": {"minscore": 1}}, 422, "minscore"),
-        ({"files": {"image": JPEG}, "data": {"stlye": "blur"}}, 422, "stlye: There is no such"),
-        ({"json": {"image": TEXT, "stlye": "blur"}}, 422, "stlye: There is no such"),
-        ({"json": {"image": TEXT, "labels": [7]}}, 422, "labels"),
-        ({"json": {"image": TEXT, "size": 320}, "params": {"size": 640}}, 422, "given twice"),
-        ({"files": {"image": JPEG}, "data": {"labels": "car," * 9999}}, 413, "4096 characters"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -164,27 +140,9 @@ def test_boxes_are_drawn(client):
     assert ((red > 200) & (green > 160) & (blue < 150)).any(0).all()
 
 
-@pytest.mark.parametrize("place", ["form", "JSON"])
-def test_blur_may_be_asked_for_in_the_body(client, place):
-    reply = client.post("/detect/image", **sending(place, {"style": "blur"}))
-    assert (
-        detail(Image.open(io.BytesIO(reply.content)), PEOPLE[3]) < detail(street(), PEOPLE[3]) / 6
-    )
-    assert client.post("/detect", **sending(place, {"style": "blur"})).status_code == 422
-
-
-def test_blur_searches_with_the_cautious_defaults():
-    size_wh = 3840, 2160
-    options = PictureOptions(style="blur", max_detections=1)
-    assert options.search(size_wh, None, Settings()) == privacy.search_options(size_wh)
-    options = PictureOptions(style="blur", min_score=0.5, tile=False)
-    asked = options.search(size_wh, None, Settings(max_size=320))
-    assert (asked.min_score, asked.tile, asked.size) == (0.5, False, 320)
-
-
-def test_blur_hides_everyone_and_nothing_else(client):
+def test_blur_hides_objects_and_nothing_else(client):
     blurred, wall = picture_from(client, "blur", most=1), (330, 30, 560, 80)
-    for person in PEOPLE:
+    for person in PEOPLE[3:]:
         assert detail(blurred, person) < detail(street(), person) / 6
     assert detail(blurred, wall) > 0.8 * detail(street(), wall)
 
@@ -207,7 +165,7 @@ def test_mutated_uploads_never_fail_the_service(client):
 def test_service_keeps_to_its_openapi_document(client, mode):
     schema = schemathesis.openapi.from_url(str(client.base_url.join("/openapi.json")))
     operations = [each.ok() for each in schema.get_all_operations()]
-    assert len(operations) == 9
+    assert len(operations) == 6
     wanted = [
         schemathesis.checks.not_a_server_error,
         checks.status_code_conformance,
@@ -217,7 +175,7 @@ def test_service_keeps_to_its_openapi_document(client, mode):
     quiet = {"deadline": None, "suppress_health_check": list(HealthCheck)}
 
     for operation in operations:
-        if operation.body or mode is GenerationMode.POSITIVE:
+        if operation.method.upper() == "POST" or mode is GenerationMode.POSITIVE:
 
             @settings(derandomize=True, database=None, max_examples=25, **quiet)
             @given(operation.as_strategy(generation_mode=mode))

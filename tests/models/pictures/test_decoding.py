@@ -6,7 +6,8 @@ import pytest
 from PIL import Image
 
 from models.errors import DamagedImageError, InputError, LimitError, NotAnImageError
-from models.pictures.decoding import decode, open_image, read_picture, upright_size
+from models.pictures.decoding import decode, open_image, upright_size
+from models.pictures.sources import read_picture
 from tests.pictures import JPEG, blank_png, oriented, saved, street
 
 CLEAN = street().resize((192, 144))

@@ -9,10 +9,10 @@ from torch.testing import assert_close
 
 from models import Detector, InputError
 from models.checkpoint import PRESETS, Checkpoint
-from models.config import NetworkConfig
 from models.datasets import read_dataset
 from models.evaluation import evaluate
 from models.network import Network
+from models.spec import NetworkConfig
 from models.training import loop
 from models.training.crops import Crops
 from models.training.options import TrainingOptions, parse

@@ -1,0 +1,96 @@
+"""Layers that compute in floating point what an integer kernel would."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils import fuse_conv_bn_eval
+
+from models.errors import CheckpointError
+
+Product = Callable[[Tensor, Tensor, Tensor], Tensor]
+
+# A channel that calibration never woke still gets this share of the mean channel's range.
+LEAST_SHARE, LEAST_DEPTHWISE_SHARE = 0.1, 0.001
+TINY = 1e-12
+# Without VNNI, x86 adds pairs of products in 16 bits, which 8-bit weights would overflow.
+MOST_WEIGHT = 63
+
+
+class Round(nn.Module):
+    """Rounds to 8 bits, after any gain for each channel."""
+
+    def __init__(self, peak: float, signed: bool, gain: Tensor | None = None) -> None:
+        super().__init__()
+        self.least, self.most = (-128, 127) if signed else (0, 255)
+        self.step = max(peak, TINY) / self.most
+        self.gain: Tensor | None
+        self.register_buffer("gain", gain)
+
+    @classmethod
+    def whole(cls, span: Tensor) -> "Round":
+        return cls(float(span.abs().max()), bool(span.min() < 0))
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x if self.gain is None else x * self.gain
+        return torch.fake_quantize_per_tensor_affine(x, self.step, 0, self.least, self.most)
+
+    def extra_repr(self) -> str:
+        return f"{self.least}, {self.step}"
+
+
+class RoundedWeights(nn.Module):
+    """A convolution or a linear layer with a step size for each output."""
+
+    def __init__(self, weight: Tensor, bias: Tensor, product: Product) -> None:
+        super().__init__()
+        step = (
+            weight.abs().amax(tuple(range(1, weight.ndim)), keepdim=True).clamp(min=TINY)
+            / MOST_WEIGHT
+        )
+        self.weight = nn.Buffer((weight / step).round().to(torch.int8))
+        self.step, self.bias, self.product = nn.Buffer(step), nn.Buffer(bias.detach()), product
+
+    @classmethod
+    def of(cls, layer: nn.Module) -> "RoundedWeights":
+        return cls(*_unpack(layer))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.product(x, self.weight.float() * self.step, self.bias)
+
+
+def balance(layer: nn.Module, span: Tensor) -> nn.Module:
+    """Round a layer and its input, whose (2, C) range differs widely from channel to channel.
+
+    Each channel is scaled, and its weights inversely, until the two share that spread equally
+    (Xiao et al. 2023). A depthwise filter has a step of its own, so it can take all of it.
+    """
+    weight, bias, product = _unpack(layer)
+    peaks = span.abs().amax(0).clamp(min=TINY)
+    cell, depthwise = [1] * (weight.ndim - 2), weight.shape[1] == 1
+    if len(peaks) != weight.shape[0 if depthwise else 1]:
+        raise CheckpointError("the checkpoint is damaged: a range does not fit its layer")
+    if depthwise:
+        scale = peaks = peaks.clamp(min=LEAST_DEPTHWISE_SHARE * peaks.mean())
+        weight = weight * scale.view(-1, 1, *cell)
+    else:
+        peaks = peaks.clamp(min=LEAST_SHARE * peaks.mean())
+        strongest = weight.transpose(0, 1).flatten(1).abs().amax(1).clamp(min=TINY)
+        scale = (peaks / strongest).sqrt()
+        weight = weight * scale.view(-1, *cell)
+    gain = 1 / scale.view(1, -1, *cell)
+    rounding = Round(float((peaks / scale).max()), bool(span.min() < 0), gain)
+    return nn.Sequential(rounding, RoundedWeights(weight, bias, product))
+
+
+def _unpack(layer: Any) -> tuple[Tensor, Tensor, Product]:
+    """Return a layer's weight and bias, with any norm folded in, and what applies them."""
+    if isinstance(layer, nn.Linear):
+        return layer.weight, layer.bias, functional.linear
+    conv = fuse_conv_bn_eval(*layer) if isinstance(layer, nn.Sequential) else layer
+    weight = conv.weight if isinstance(conv, nn.Conv2d) else conv.folded_weight()
+    shape = {"stride": conv.stride, "padding": conv.padding, "groups": conv.groups}
+    return weight, conv.bias, partial(functional.conv2d, **shape)

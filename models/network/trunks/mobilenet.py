@@ -1,0 +1,115 @@
+"""The trunk of `small`: timm's MobileNetV3-Large, refitted so that a CPU can fine-tune it quickly.
+
+The refit changes no output. It folds each frozen BatchNorm into its convolution, and replaces the
+two layers whose stock backward pass is slow on channels-last bf16 maps.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import timm
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from models.network.trunks import Normalise, Trunk
+
+NAME = "mobilenetv3_large_100.ra_in1k"
+
+
+class MobileNet(Trunk):
+    # The first block would lose too much in int8, and the later depthwise layers gain no time.
+    balanced = (
+        *(f"body.blocks.[1-6].?.{name}" for name in ("conv", "conv_pw", "conv_pwl")),
+        *(f"body.blocks.{block}.conv_dw" for block in ("1.?", "2.0")),
+    )
+
+    def __init__(self, classes: Sequence[str], pretrained: bool, files: Path | None) -> None:
+        super().__init__(classes, pretrained, files)
+        body: Any = timm.create_model(NAME, pretrained, features_only=True, out_indices=(2, 3, 4))
+        _refit(body)
+        # Early layers see the largest maps, so they cost the most to train and gain the least.
+        for early in (body.conv_stem, body.blocks[:2], body.blocks[2][0]):
+            early.requires_grad_(False)
+        self.normalise, self.body = Normalise(), body
+        self.widths = body.feature_info.channels()
+
+    def forward(self, pixels: Tensor) -> list[Tensor]:
+        return list(self.body(self.normalise(pixels)))
+
+
+class FoldedConv(nn.Module):
+    """A convolution and a frozen BatchNorm as one pass. Depthwise filters stay as pretrained.
+
+    The norm's scale is kept apart from the weight, so that one learning rate suits every channel.
+    """
+
+    scale: Tensor
+
+    def __init__(self, conv: nn.Conv2d, norm: Any) -> None:
+        super().__init__()
+        scale = norm.weight.detach() * (norm.running_var + norm.eps).rsqrt()
+        self.weight = conv.weight
+        self.bias = nn.Parameter(norm.bias.detach() - norm.running_mean * scale)
+        self.register_buffer("scale", scale.view(-1, 1, 1, 1))
+        self.stride, self.padding = conv.stride[0], conv.kernel_size[0] // 2
+        self.groups = conv.groups
+        self.requires_grad_(self.groups == 1)
+
+    def folded_weight(self) -> Tensor:
+        return self.weight * self.scale
+
+    def forward(self, x: Tensor) -> Tensor:
+        weight = self.folded_weight()
+        if self.groups > 1 and x.requires_grad and x.is_cpu:
+            return _FrozenDepthwise.apply(x, weight, self.bias, self.stride)
+        return functional.conv2d(x, weight, self.bias, self.stride, self.padding, 1, self.groups)
+
+
+class _FrozenDepthwise(torch.autograd.Function):
+    """Takes the input's gradient as a forward convolution, which oneDNN runs far faster."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, stride: int) -> Tensor:
+        ctx.weight, ctx.stride, ctx.shape = weight, stride, x.shape
+        return functional.conv2d(x, weight, bias, stride, weight.shape[2] // 2, 1, len(weight))
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None, None]:
+        if ctx.stride > 1:
+            spaced = torch.empty(ctx.shape, dtype=grad.dtype, memory_format=torch.channels_last)
+            spaced.zero_()[:, :, :: ctx.stride, :: ctx.stride] = grad
+            grad = spaced
+        mirrored = ctx.weight.flip(2, 3).to(grad.dtype)
+        padding, groups = mirrored.shape[2] // 2, len(mirrored)
+        return functional.conv2d(grad, mirrored, None, 1, padding, 1, groups), None, None, None
+
+
+class ChannelGate(nn.Module):
+    """Squeeze and excitation whose gradients stay channels-last."""
+
+    def __init__(self, stock: Any) -> None:
+        super().__init__()
+        self.excite = nn.Sequential(stock.conv_reduce, stock.act1, stock.conv_expand, stock.gate)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.training:
+            gate: Tensor = self.excite(x.mean((2, 3), keepdim=True))
+            return x * gate
+        gate = self.excite(functional.avg_pool2d(x, x.shape[2:]))
+        return (x.permute(0, 2, 3, 1) * gate.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+
+
+def _refit(module: nn.Module) -> None:
+    children = list(module.named_children())
+    for (conv_name, conv), (norm_name, norm) in pairwise(children):
+        if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+            setattr(module, conv_name, FoldedConv(conv, norm))
+            setattr(module, norm_name, getattr(norm, "act", nn.Identity()))
+    for name, child in children:
+        if hasattr(child, "conv_reduce"):
+            setattr(module, name, ChannelGate(child))
+        else:
+            _refit(child)
