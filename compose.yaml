@@ -10,5 +10,5 @@ services:
     tmpfs: [/tmp]
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
-    stop_grace_period: 130s
+    stop_grace_period: 40s
     restart: unless-stopped

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -5,6 +6,8 @@ from pathlib import Path
 import kubernetes_validate
 import pytest
 import yaml
+
+from app.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 HADOLINT = Path(sys.executable).with_name("hadolint")
@@ -21,6 +24,39 @@ def test_manifest_fits_its_schema_and_is_listed(path):
     manifest["spec"]["misspelt"] = 1
     with pytest.raises(kubernetes_validate.ValidationError):
         kubernetes_validate.validate(manifest, "1.32", strict=True)
+
+
+def read(name):
+    return yaml.safe_load((ROOT / name).read_text())
+
+
+def test_every_recipe_publishes_on_loopback_only():
+    pages = "".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
+    ports = re.findall(r"docker run .*?(?:-p|--publish)[ =](\S*\d)", pages)
+    assert ports
+    for port in ports + read("compose.yaml")["services"]["streetpool"]["ports"]:
+        assert port.startswith("127.0.0.1:")
+
+
+def test_pod_needs_its_secret_and_outlives_the_shutdown_timeout():
+    pod = read("deploy/base/deployment.yaml")["spec"]["template"]["spec"]
+    (container,) = pod["containers"]
+    (key,) = (each for each in container["env"] if each["name"] == "STREETPOOL_API_KEY")
+    assert not key["valueFrom"]["secretKeyRef"].get("optional")
+    pause = int(container["lifecycle"]["preStop"]["exec"]["command"][-1])
+    assert pod["terminationGracePeriodSeconds"] > pause + Settings().shutdown_timeout
+
+
+def test_recorder_recipes_are_whole():
+    recipes = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/deployment.md").read_text(), re.DOTALL)
+    frigate, assistant = map(yaml.safe_load, recipes)
+    assert frigate["model"]["input_pixel_format"] == "rgb"
+    assert frigate["detect"]["enabled"]
+    assert frigate["objects"]["track"] == ["person", "car"]
+    (action,) = assistant["automation"][0]["actions"]
+    assert action["action"] == "image_processing.scan"
+    name = assistant["image_processing"][0]["source"][0]["name"]
+    assert action["target"]["entity_id"] == f"image_processing.{name}"
 
 
 @pytest.mark.skipif(not HADOLINT.exists(), reason="needs hadolint")

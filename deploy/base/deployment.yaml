@@ -15,8 +15,8 @@ spec:
       # A Service named streetpool would otherwise set STREETPOOL_PORT to "tcp://...".
       enableServiceLinks: false
       automountServiceAccountToken: false
-      # The pause before SIGTERM, then a minute to upload and a minute to answer.
-      terminationGracePeriodSeconds: 130
+      # The pause before SIGTERM, then --shutdown-timeout, then the last frames.
+      terminationGracePeriodSeconds: 45
       securityContext:
         runAsNonRoot: true
         runAsUser: 10001
@@ -28,11 +28,11 @@ spec:
           ports:
             - {name: http, containerPort: 8000}
           env:
-            - name: STREETPOOL_API_KEY
+            - name: STREETPOOL_API_KEY  # Without the secret, the pod does not start.
               valueFrom:
-                secretKeyRef: {name: streetpool, key: api-key, optional: true}
+                secretKeyRef: {name: streetpool, key: api-key}
           resources:
-            requests: {cpu: "2", memory: 1536Mi}
+            requests: {cpu: "2", memory: 768Mi}
             limits: {cpu: "2", memory: 4Gi}
           startupProbe:
             httpGet: {path: /readyz, port: http}
@@ -42,7 +42,7 @@ spec:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 5
             timeoutSeconds: 3
-          # Load never fails /readyz. A dead worker does, and only a restart mends that.
+          # Load never fails /readyz. A broken model does, and only a restart mends that.
           livenessProbe:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 15

@@ -5,6 +5,8 @@ metadata:
 spec:
   selector:
     matchLabels: {app: streetpool}
+  strategy:  # Give a GPU back first: a new pod would otherwise wait for a spare one.
+    rollingUpdate: {maxUnavailable: 1, maxSurge: 0}
   template:
     spec:
       tolerations:

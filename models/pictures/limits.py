@@ -7,8 +7,8 @@ from contextlib import suppress
 
 from models.errors import LimitError
 
-MAX_READS = 1_000_000
-MAX_PNG_TEXTS = 100
+MAX_READS = 500_000
+MAX_PNG_TEXTS = 32
 MAX_TAGS = 4096
 MAX_TAG_NUMBERS = 300_000
 

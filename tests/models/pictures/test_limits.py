@@ -61,7 +61,7 @@ def test_file_in_too_many_pieces_is_refused(monkeypatch):
 @pytest.mark.filterwarnings("ignore")
 def test_much_metadata_within_the_limits_is_read():
     texts = PngImagePlugin.PngInfo()
-    for i in range(50):
+    for i in range(30):
         texts.add_text(f"note {i}", "words " * 999, zip=True)
     assert decode(saved(PICTURE, pnginfo=texts)).size_wh == PICTURE.size
     assert decode(saved(PICTURE, "TIFF", big_tiff=True)).size_wh == PICTURE.size
