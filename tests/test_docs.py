@@ -82,7 +82,6 @@ def test_command_line(page, monkeypatch):
             assert Detector.load(settings.model, runtime="torch")(JPEG, min_score=0)
 
     monkeypatch.setattr("app.http.server.serve", serve)
-    monkeypatch.setattr(cli, "_load", lambda options: Detector.load(options.model, runtime="torch"))
     for line in commands(page, "streetpool"):
         line = re.sub(r"--minutes \d+", "--steps 1 --batch 2", line)
         cli.main(shlex.split(line, comments=True)[1:])

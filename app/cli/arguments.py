@@ -1,6 +1,7 @@
 """The options that several commands share."""
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from app.settings import Settings
@@ -8,6 +9,13 @@ from models.spec import DEFAULT_SIZE
 
 if TYPE_CHECKING:
     from models.detector import Detector
+
+
+def add_inputs(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("inputs", nargs="+", type=Path, metavar="PATH", help="a picture, a folder or a video")
+    add("--labels", help="classes, with commas (default: all of the model's)")
+    add("--overwrite", action="store_true", help="replace outputs that exist")
 
 
 def add_view_options(parser: ArgumentParser) -> None:

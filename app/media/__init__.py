@@ -1,1 +1,5 @@
-"""Video, and marking or hiding what was found."""
+"""Marking or hiding what was found, in pictures and video. `blur` and `draw` are public."""
+
+from app.media.copies import blur, draw
+
+__all__ = ["blur", "draw"]

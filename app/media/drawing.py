@@ -1,29 +1,43 @@
 """Marking detections on a full-size RGB picture, in place."""
 
 import io
+import zlib
 from collections.abc import Sequence
 
 from PIL import Image, ImageDraw, ImageFont
 
 from app.media.privacy import hide
-from models.detections import Box, Detection
+from models.detections import Box, Detection, Detections
 
 COLOURS = {"pedestrian": "#ffd23f", "car": "#3bceff"}
+# Steps of this many degrees keep any number of hues well apart.
+GOLDEN_ANGLE = 137.5
 
 
-def draw_boxes(image: Image.Image, detections: Sequence[Detection]) -> None:
+def draw_boxes(image: Image.Image, detections: Sequence[Detection], *, labels: bool = True) -> None:
     line = max(2, round(max(image.size) / 400))
     font, pen = ImageFont.load_default(6 * line), ImageDraw.Draw(image)
+    colours = _colours(detections)
     for each in reversed(detections):  # The best comes last, and so lies on top.
-        pen.rectangle(each.box, outline=COLOURS[each.label], width=line)
+        pen.rectangle(each.box, outline=colours[each.label], width=line)
     tags: list[Box] = []
-    for each in detections:
+    for each in detections if labels else ():
         text = f"{each.label} {each.score:.2f}"
         size = font.getlength(text) + 2 * line, 8 * line
         if tag := _place_tag(each.box, size, image.size, tags):
             tags.append(tag)
-            pen.rectangle(tag, COLOURS[each.label])
+            pen.rectangle(tag, colours[each.label])
             pen.text((tag.x1 + line, (tag.y1 + tag.y2) / 2), text, "black", font, "lm")
+
+
+def _colours(detections: Sequence[Detection]) -> dict[str, str]:
+    """A class keeps its colour from picture to picture, whichever others are found with it."""
+    if isinstance(detections, Detections):
+        numbers = {name: number for number, name in enumerate(detections.classes)}
+    else:
+        numbers = {each.label: zlib.crc32(each.label.encode()) for each in detections}
+    hues = {name: (330 + GOLDEN_ANGLE * number) % 360 for name, number in numbers.items()}
+    return {name: f"hsl({hue:.0f}, 100%, 65%)" for name, hue in hues.items()} | COLOURS
 
 
 def _place_tag(

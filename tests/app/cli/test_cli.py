@@ -1,152 +1,84 @@
+"""The commands with real models."""
+
 import json
 import shutil
 import subprocess
 import sys
-from fractions import Fraction
+from dataclasses import replace
+from pathlib import Path
 
-import av
 import pytest
-from PIL import Image
 
 from app import cli
-from app.http.schemas import plain
-from app.media.video import record
 from models.checkpoint import PRESETS, Checkpoint
-from models.datasets import read_dataset
-from tests.pictures import JPEG, PEOPLE, SAMPLE, overlaps, saved, street
+from tests.app.cli.marks import names
+from tests.pictures import PEOPLE, SAMPLE, overlaps
+
+ROOT = Path(cli.__file__).parents[2]
 
 
-@pytest.fixture
-def run(detector, monkeypatch, tmp_path, capsys):
-    def run(*arguments):
-        cli.main([str(each) for each in arguments])
-        return capsys.readouterr().out
-
-    monkeypatch.setattr(type(detector), "load", lambda *_, **__: detector)
-    monkeypatch.chdir(tmp_path)
-    return run
-
-
-@pytest.fixture
-def photos(tmp_path):
-    files = {"a/x.jpg": JPEG, "a/x.PNG": saved(street()), "b é/x.jpg": JPEG, "b é/._x.jpg": b"?"}
-    for name, data in files.items():
-        (tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / "in" / name).write_bytes(data)
-    return tmp_path / "in"
+def test_help_needs_no_torch():
+    program = f"""
+import contextlib, sys
+sys.modules["torch"] = None
+from app.cli import main
+for command in {list(cli.COMMANDS)}:
+    with contextlib.suppress(SystemExit):
+        main([command, "--help"])
+"""
+    shown = subprocess.check_output([sys.executable, "-c", program], text=True, cwd=ROOT)
+    assert all(f"usage: streetpool {command}" in shown for command in cli.COMMANDS)
 
 
-def names(folder):
-    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*.*"))
+def test_detect_and_blur_need_no_torch(tmp_path):
+    program = f"""
+import sys
+sys.modules.update(dict.fromkeys(["torch", "torchvision", "pycocotools", "scipy", "matplotlib"]))
+from app.cli import main
+for command, option in ("detect", "--draw"), ("blur", "--out"):
+    main([command, {str(SAMPLE)!r}, option, {str(tmp_path)!r} + "/" + command, "--device", "cpu"])
+"""
+    subprocess.run([sys.executable, "-c", program], check=True, cwd=ROOT)
+    assert names(tmp_path) == ["blur/street.jpg", "detect/street.jpg"]
 
 
-@pytest.mark.parametrize("command", ["", "serve", "detect", "train", "evaluate"])
-def test_help_needs_no_torch(command):
-    program = "import sys; sys.modules['torch'] = None; from app.cli import main; main()"
-    arguments = [sys.executable, "-c", program, *command.split(), "--help"]
-    assert b"usage: streetpool" in subprocess.check_output(arguments)
+def test_photo(run):
+    line = json.loads(run("detect", SAMPLE))
+    assert (line["model"], line["image"]) == ("small", {"width": 768, "height": 576})
+    people = [list(d["box"].values()) for d in line["detections"] if d["label"] == "pedestrian"]
+    assert overlaps(PEOPLE[2:], people).min() > 0.5
+    assert overlaps(people, PEOPLE).min() > 0.3
 
 
-def test_photo(run, sample_detections):
-    assert json.loads(run("detect", SAMPLE))["detections"] == list(map(plain, sample_detections))
+def test_model_option_chooses_the_model(run):
+    small = Checkpoint.load("small")
+    replace(small, spec=replace(small.spec, classes=("walker", "auto"))).save(
+        Path("own.safetensors")
+    )
+    line = json.loads(run("detect", SAMPLE, "--model", "own.safetensors"))
+    assert (line["model"], line["detections"][0]["label"] in ("walker", "auto")) == ("own", True)
+    with pytest.raises(SystemExit, match=r"absent\.safetensors"):
+        run("detect", SAMPLE, "--model", "absent.safetensors")
 
 
-def test_equal_names_do_not_collide(run, photos, tmp_path):
-    assert len(run("detect", photos, "--draw", "drawn").splitlines()) == 3
-    assert names(tmp_path / "drawn") == ["a/x.PNG.jpg", "a/x.jpg.jpg", "b é/x.jpg"]
-    assert Image.open("drawn/b é/x.jpg").size == (768, 576)
-
-
-def test_unreadable_files_are_reported_and_the_rest_go_on(run, photos, capsys):
-    (photos / "0.jpg").write_text("<html>")
-    (photos / "0.mp4").write_text("junk")
-    with pytest.raises(SystemExit, match="3 of 6 files"):
-        run("detect", photos, "missing.jpg")
-    output = capsys.readouterr()
-    assert len(output.out.splitlines()) == 3
-    assert all(each in output.err for each in ("0.jpg: This is an HTML", "0.mp4", "missing.jpg"))
-
-
-@pytest.mark.parametrize(
-    "arguments",
-    [
-        ["in", "--draw", "in"],
-        ["in/a/x.jpg", "--draw", "in/a"],
-        ["in/a/x.jpg", "--draw", "link"],
-        ["in/a/x.PNG", "--draw", "in/a"],
-        ["in", "--draw", "in/drawn"],
-        ["in", "--out", "in/a/x.jpg"],
-        ["--out", "in/a/x.jpg", "in/a/x.PNG"],
-    ],
-    ids=" ".join,
-)
-def test_inputs_are_never_overwritten(run, photos, tmp_path, arguments):
-    (tmp_path / "link").symlink_to(photos / "a")
-    with pytest.raises(SystemExit, match="an input"):
-        run("detect", *arguments)
-    assert (photos / "a/x.jpg").read_bytes() == JPEG
-
-
-@pytest.mark.parametrize(("format", "out"), [("coco", "in/b é/set.json"), ("yolo", "in/b é")])
-def test_labels_can_be_trained_on(run, photos, tmp_path, sample_detections, format, out):
-    run("detect", photos / "b é", "--format", format, "--out", out)
-    (photo,) = read_dataset(tmp_path / out).photos
-    assert overlaps([each.box for each in sample_detections], photo.boxes.tolist()).min() > 0.999
-    assert photo.labels.tolist() == [each.label == "car" for each in sample_detections]
-
-
-@pytest.mark.parametrize("format", ["jsonl", "coco"])
-def test_run_with_no_result_keeps_the_earlier_output(run, tmp_path, format):
-    (tmp_path / "out").write_text("earlier")
-    with pytest.raises(SystemExit, match="1 of 1"):
-        run("detect", "typo.jpg", "--format", format, "--out", "out")
-    assert (tmp_path / "out").read_text() == "earlier"
-
-
-def test_other_labels_are_not_overwritten(run, tmp_path):
-    (tmp_path / "classes.txt").write_text("cat\ndog")
-    with pytest.raises(SystemExit, match="other classes"):
-        run("detect", SAMPLE, "--format", "yolo", "--out", ".")
-
-
-def test_cameras_video_with_odd_pixels_an_odd_title_and_a_glitch(run, tmp_path, capsys):
-    with av.open("clip.avi", "w", metadata_encoding="latin-1") as container:
-        container.metadata["title"] = "Straße"
-        stream = container.add_stream("mjpeg", 10, width=384, height=576, pix_fmt="yuvj420p")
-        stream.codec_context.sample_aspect_ratio = Fraction(2)
-        for _ in range(3):
-            container.mux(stream.encode(av.VideoFrame.from_image(street())))
-    data = (tmp_path / "clip.avi").read_bytes()
-    second = data.index(b"\xff\xd8\xff", data.index(b"\xff\xd8\xff") + 1)
-    (tmp_path / "clip.avi").write_bytes(data[:second] + bytes(999) + data[second + 999 :])
-    with pytest.raises(SystemExit):
-        run("detect", "clip.avi")
-    output = capsys.readouterr()
-    assert [json.loads(line)["image"]["width"] for line in output.out.splitlines()] == [768, 768]
-    assert "1 damaged frame" in output.err
-
-
-def test_video(run, tmp_path):
-    with record(tmp_path / "clip.mp4", Fraction(10)) as add:
-        for i in range(3):
-            add(i / 10, street().crop((0, 0, 767, 575)))
-    lines = list(map(json.loads, run("detect", "clip.mp4", "--draw", "drawn").splitlines()))
-    assert [(line["frame"], line["time"]) for line in lines] == [(0, 0), (1, 0.1), (2, 0.2)]
-    found = [list(each["box"].values()) for each in lines[2]["detections"]]
-    assert overlaps(PEOPLE[3:], found).min() > 0.5
-    with av.open("drawn/clip.mp4") as drawn:
-        assert [frame.time for frame in drawn.decode(video=0)] == pytest.approx([0, 0.1, 0.2])
-
-
-@pytest.mark.parametrize("metric", ["coco", "voc"])
-def test_evaluate_and_store_the_threshold(run, photos, sample_detections, metric):
-    run("detect", photos / "b é", "--format", "coco", "--out", photos / "b é/set.json")
+def test_evaluate_counts_a_miss_and_stores_the_threshold(run):
+    """Two clear people are labelled, and two patches of bare road, so recall stops at a half."""
+    boxes = [*PEOPLE[3:], (50, 400, 80, 480), (150, 400, 180, 480)]
+    labels = {
+        "images": [{"id": 1, "file_name": shutil.copy(SAMPLE, "photo.jpg")}],
+        "annotations": [
+            {"image_id": 1, "category_id": 1, "bbox": [x1, y1, x2 - x1, y2 - y1]}
+            for x1, y1, x2, y2 in boxes
+        ],
+        "categories": [{"id": 1, "name": "person"}],
+    }
+    Path("set.json").write_text(json.dumps(labels))
     shutil.copy(PRESETS["small"], "own.safetensors")
-    options = "--metric", metric, "--model", "own.safetensors", "--save-threshold", "--json"
-    report = json.loads(run("evaluate", photos / "b é/set.json", *options))
-    assert report["classes"]["pedestrian"]["AP"] == pytest.approx(100)
-    weakest = sample_detections[-1].score
-    assert weakest - 0.01 < Checkpoint.load("own.safetensors").threshold <= weakest
+    options = "--model", "own.safetensors", "--save-threshold", "--json"
+    report = json.loads(run("evaluate", "set.json", "--metric", "voc", *options))
+    assert 20 < report["classes"]["pedestrian"]["AP"] <= 100 * 6 / 11 + 0.1
+    stored = Checkpoint.load("own.safetensors").spec.threshold
+    assert stored == pytest.approx(report["best_f1_threshold"], abs=0.01)
 
 
 def test_bad_setting_names_its_flag_and_its_variable(run, monkeypatch):
