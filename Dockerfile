@@ -17,6 +17,7 @@ ARG TORCH_GPU="torch torchvision"
 # hadolint ignore=DL3013,SC2086
 RUN pip install ${TORCH_GPU}
 COPY . .
+# hadolint ignore=DL3013
 RUN pip install ".[torch]"
 
 FROM ${BASE_IMAGE} AS runtime

@@ -1,4 +1,4 @@
-"""For `uvicorn app.main:app`, with settings from the environment."""
+"""For `uvicorn app.main:app --http app.http.connections:Connection`. Settings are variables."""
 
 from app.http.server import create_app
 from app.logs import show_logs

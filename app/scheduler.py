@@ -7,11 +7,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import CancelledError, Future
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from models.backends import Frame, Prediction
+from models.backends import Backend, Frame, Prediction
 from models.detector import Detector
 
 log = logging.getLogger(__name__)
@@ -58,10 +58,10 @@ class Scheduler:
     most `max_batch`, by default the backend's own. A lone frame waits for nobody.
     """
 
-    def __init__(self, backend: Any, max_batch: int = 0) -> None:
+    def __init__(self, backend: Backend, max_batch: int = 0) -> None:
         self._backend = backend
-        self.max_batch: int = max_batch or getattr(backend, "max_batch", 1)
-        self.streams: int = getattr(backend, "streams", 1)
+        self.max_batch = max_batch or backend.max_batch
+        self.streams = backend.streams
         self.alive = True
         self._waiting: list[_Task] = []
         # Whoever holds the lowest turn is served next, and then draws a new one.

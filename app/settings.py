@@ -18,13 +18,15 @@ class Settings(BaseSettings):
     model: str = Field("small", description="small, large or a checkpoint's path")
     detr: str = Field("", description="for large, a folder with DETR's files in place of the hub")
     device: str = Field(
-        "auto", description="cpu, cuda, cuda:1 ...; auto takes a GPU if there is one"
+        "auto",
+        description="cpu; cuda, cuda:1 ... for NVIDIA; GPU or NPU for Intel, through OpenVINO; "
+        "auto takes an NVIDIA GPU if there is one",
     )
     runtime: Literal["auto", "openvino", "torch"] = Field(
         "auto", description="openvino or torch; auto takes OpenVINO on a CPU"
     )
     threads: int = Field(0, ge=0, description="threads for the model; 0 follows the CPU quota")
-    max_batch: int = Field(0, ge=0, description="frames in a batch; 0 is 8 on a GPU, 1 on a CPU")
+    max_batch: int = Field(0, ge=0, description="frames in a batch; 0 is what suits the device")
 
     api_key: SecretStr | None = Field(None, description="a key that every detection route asks for")
     cors_origins: str = Field("", description="origins allowed to call from a browser, with commas")
@@ -35,9 +37,16 @@ class Settings(BaseSettings):
     max_tiles: int = Field(DEFAULT_TILES, ge=1, description="the most tiles for one picture")
     max_proposals: int = Field(2000, ge=1, description="the most proposals in one request")
     max_queue: int = Field(64, ge=1, description="requests waiting or running before 503")
-    request_timeout: float = Field(60, gt=0, description="seconds to upload, and again to answer")
-    upload_timeout: float = Field(10, gt=0, description="seconds for which an upload may stall")
-    deepstack_max_detections: int = Field(20, ge=1, description="boxes in a DeepStack reply")
+    request_timeout: float = Field(
+        60, gt=0, description="seconds to upload, again to answer, and again to download"
+    )
+    upload_timeout: float = Field(
+        10, gt=0, description="seconds for the headers, and for which a transfer may stall"
+    )
+    shutdown_timeout: int = Field(30, ge=1, description="seconds to finish requests after SIGTERM")
+    deepstack_max_detections: int = Field(
+        20, ge=1, description="boxes for a DeepStack request without min_confidence, as Frigate's"
+    )
 
     @property
     def max_body(self) -> int:

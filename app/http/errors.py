@@ -11,7 +11,7 @@ from starlette.requests import ClientDisconnect
 
 from models.errors import DamagedImageError, InputError, LimitError, NotAnImageError
 
-DEEPSTACK_PREFIX = "/v1/vision"
+DEEPSTACK_PREFIX = "/v1/"
 # nginx's status for a client that has gone. Only the log and the metrics see it.
 CLIENT_GONE = 499
 _STATUS = {DamagedImageError: 400, LimitError: 413, NotAnImageError: 415}
@@ -23,12 +23,13 @@ def unavailable(reason: str) -> HTTPException:
 
 def describe(faults: Sequence[Mapping[str, Any]]) -> str:
     """Put pydantic's first few faults in a line, without the input that they quote."""
-    places = [
-        ".".join(str(part) for part in fault["loc"] if part != "query") for fault in faults[:3]
-    ]
-    return "; ".join(
-        f"{at[:80]}: {fault['msg']}" for at, fault in zip(places, faults, strict=False)
-    )
+    return "; ".join(map(_describe, faults[:3]))
+
+
+def _describe(fault: Mapping[str, Any]) -> str:
+    place = ".".join(str(part) for part in fault["loc"] if part != "query")[:80]
+    cause = "There is no such option here" if fault["type"] == "extra_forbidden" else fault["msg"]
+    return f"{place}: {cause}".encode(errors="replace").decode()  # JSON may hold lone surrogates.
 
 
 def answer_errors(app: FastAPI) -> None:

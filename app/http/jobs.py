@@ -2,9 +2,8 @@
 
 import asyncio
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from typing import TypeVar
 
 from fastapi import Request
@@ -16,20 +15,19 @@ T = TypeVar("T")
 
 
 class JobQueue:
-    def __init__(self, threads: int, limit: int, timeout: float) -> None:
-        self._executor = ThreadPoolExecutor(threads, "job")
-        # Jobs wait here and not in the executor, which would hold on to abandoned uploads.
-        self._free_threads = asyncio.Semaphore(threads)
+    """Admits only so many jobs, and gives one up at its deadline or when its client has gone."""
+
+    def __init__(self, limit: int, timeout: float) -> None:
         self._limit, self._timeout = limit, timeout
         self.depth = 0
 
-    async def run(self, request: Request, work: Callable[[threading.Event], T]) -> T:
-        """Run `work` in a thread, with an event that is set once nobody waits for its result."""
+    async def run(self, request: Request, start: Callable[[threading.Event], Awaitable[T]]) -> T:
+        """Await `start`, which gets an event that is set once nobody waits for its result."""
         if self.depth >= self._limit:
             raise unavailable(f"The queue of {self._limit} requests is full; try again shortly.")
         self.depth += 1
         abandoned = threading.Event()
-        job = asyncio.ensure_future(self._start(lambda: work(abandoned)))
+        job = asyncio.ensure_future(start(abandoned))
         # The body has been read, so the only message still to come is a disconnection.
         gone = asyncio.ensure_future(request.receive())
         try:
@@ -45,31 +43,33 @@ class JobQueue:
             job.cancel()
             gone.cancel()
 
+
+class Lane:
+    """Threads, and the decoded pixels that they may hold together. First come, first served.
+
+    Work waits in the event loop, where it holds no thread and is forgotten when it is cancelled.
+    """
+
+    def __init__(self, name: str, threads: int, pixels: int) -> None:
+        self._executor = ThreadPoolExecutor(threads, name)
+        self._threads, self._pixels = threads, pixels
+        self._first_in_line, self._freed = asyncio.Lock(), asyncio.Event()
+
+    async def run(self, work: Callable[[], T], pixels: int = 0) -> T:
+        async with self._first_in_line:
+            while not self._threads or self._pixels < pixels:
+                self._freed.clear()
+                await self._freed.wait()
+            self._threads -= 1
+            self._pixels -= pixels
+        loop, running = asyncio.get_running_loop(), self._executor.submit(work)
+        running.add_done_callback(lambda _: loop.call_soon_threadsafe(self._free, pixels))
+        return await asyncio.wrap_future(running)
+
     def close(self) -> None:
         self._executor.shutdown()
 
-    async def _start(self, work: Callable[[], T]) -> T:
-        await self._free_threads.acquire()
-        loop, running = asyncio.get_running_loop(), self._executor.submit(work)
-        running.add_done_callback(lambda _: loop.call_soon_threadsafe(self._free_threads.release))
-        return await asyncio.wrap_future(running)
-
-
-class PixelBudget:
-    """Lets threads hold only so many decoded pixels between them."""
-
-    def __init__(self, pixels: int) -> None:
-        self._free = pixels
-        self._changed = threading.Condition()
-
-    @contextmanager
-    def hold(self, pixels: int) -> Iterator[None]:
-        with self._changed:
-            self._changed.wait_for(lambda: self._free >= pixels)
-            self._free -= pixels
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._free += pixels
-                self._changed.notify_all()
+    def _free(self, pixels: int) -> None:
+        self._threads += 1
+        self._pixels += pixels
+        self._freed.set()

@@ -1,29 +1,62 @@
 """What crosses the wire, as the OpenAPI document describes it."""
 
-from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 import models.detections
-from models.detections import DEFAULT_DETECTIONS, LEAST_SIZE
+from app.http.errors import describe
+from app.media import privacy
+from app.settings import Settings
+from models.detections import DEFAULT_DETECTIONS, LEAST_SIZE, SearchOptions
+from models.errors import InputError, LimitError
 from models.spec import DEFAULT_SIZE
 
-Label = Literal["pedestrian", "car"]
+LONGEST_OPTION = 4096
+
+Proposals = Sequence[Sequence[float]] | None
 
 
-def _split_commas(values: Sequence[str]) -> list[str]:
-    return [label.strip().lower() for value in values for label in value.split(",")]
+class BaseOptions(BaseModel):
+    """What a route takes beside the picture: in the query, as form fields or in JSON."""
 
-
-class Options(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
+    @classmethod
+    def read(cls, fields: Iterable[tuple[str, Any]]) -> Self:
+        given: dict[str, Any] = {}
+        for name, value in fields:
+            if name not in cls.model_fields:
+                given[name] = None
+            elif len(text := str(value).strip()) > LONGEST_OPTION:
+                raise LimitError(f"{name} is over the limit of {LONGEST_OPTION} characters.")
+            elif value is None or not text:  # As a web form sends what was left blank.
+                continue
+            elif name == "labels":
+                given.setdefault(name, []).extend(value if isinstance(value, list) else [value])
+            elif given.setdefault(name, text) != text:
+                raise InputError(f"{name} is given twice, with different values.")
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            raise InputError(describe(error.errors())) from error
+
+    @abstractmethod
+    def search(
+        self, size_wh: tuple[int, int], proposals: Proposals, settings: Settings
+    ) -> SearchOptions:
+        """Return how to search a picture of this size."""
+
+
+class Options(BaseOptions):
     min_score: float | None = Field(
         None, ge=0, le=1, description="By default, the threshold at which the model's F1 is best."
     )
-    labels: Annotated[list[Label], BeforeValidator(_split_commas)] = Field(
-        ["pedestrian", "car"], description="Repeated, or separated by commas."
+    labels: list[str] = Field(
+        [], description="The model's classes, repeated or with commas; all of them by default."
     )
     max_detections: int = Field(DEFAULT_DETECTIONS, ge=1)
     size: int | None = Field(
@@ -31,11 +64,46 @@ class Options(BaseModel):
         ge=LEAST_SIZE,
         description=f"The long side that the model sees; {DEFAULT_SIZE} by default.",
     )
-    tile: bool = Field(False, description="Also search tiles, for small objects in a large frame.")
+    tile: bool | None = Field(
+        None, description="Also search tiles, for small objects in a large frame."
+    )
+
+    def search(
+        self, size_wh: tuple[int, int], proposals: Proposals, settings: Settings
+    ) -> SearchOptions:
+        return SearchOptions(
+            min_score=self.min_score,
+            labels=self.labels or None,
+            max_detections=self.max_detections,
+            size=self.size or min(DEFAULT_SIZE, settings.max_size),
+            tile=bool(self.tile),
+            proposals=proposals,
+            max_tiles=settings.max_tiles,
+        )
 
 
 class PictureOptions(Options):
-    style: Literal["boxes", "blur"] = Field("boxes", description="Draw the objects, or hide them.")
+    style: Literal["boxes", "blur"] = Field(
+        "boxes",
+        description="Draw the objects, or hide them. Hiding has its own, cautious defaults.",
+    )
+
+    def search(
+        self, size_wh: tuple[int, int], proposals: Proposals, settings: Settings
+    ) -> SearchOptions:
+        asked = super().search(size_wh, proposals, settings)
+        if self.style == "boxes":
+            return asked
+        cautious = privacy.search_options(
+            size_wh,
+            min_score=self.min_score,
+            labels=asked.labels,
+            size=self.size,
+            tile=self.tile if proposals is None else False,
+            max_tiles=settings.max_tiles,
+        )
+        size = self.size or min(cautious.size, settings.max_size)
+        return replace(cautious, size=size, proposals=proposals)
 
 
 class Box(BaseModel):
@@ -48,7 +116,9 @@ class Box(BaseModel):
 
 
 class JsonUpload(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    """The picture, and any of the query's options."""
+
+    model_config = ConfigDict(extra="allow", allow_inf_nan=False)
 
     image: str = Field(description="Base64, or a data URI.")
     proposals: list[list[float] | Box] | None = Field(
@@ -57,7 +127,7 @@ class JsonUpload(BaseModel):
 
 
 class Detection(BaseModel):
-    label: Label
+    label: str
     score: float
     box: Box
 
@@ -80,6 +150,14 @@ class Reply(BaseModel):
     timing_ms: Timing
 
 
+class Model(BaseModel):
+    name: str
+    classes: list[str]
+    threshold: float = Field(description="The default `min_score`.")
+    device: str
+    runtime: str
+
+
 class Problem(BaseModel):
     detail: str
 
@@ -99,7 +177,7 @@ PROBLEMS = {
     408: "The upload stalled.",
     413: "The request or the picture is over a limit.",
     415: "The upload is not a picture.",
-    422: "An option is wrong.",
+    422: "An option is wrong or unknown.",
     503: "The service is busy or not ready; see Retry-After.",
 }
 FILE = {"type": "string", "format": "binary"}

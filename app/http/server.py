@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import mimetypes
 import socket
 import warnings
 from collections.abc import AsyncIterator
@@ -15,30 +16,32 @@ from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from PIL import Image
 
+from app.http.connections import Connection
 from app.http.errors import answer_errors
 from app.http.intake import FinishUploads
 from app.http.observability import Metrics, Observe
 from app.http.routes import deepstack, demo, detect, health
 from app.http.service import Service
+from app.scheduler import Scheduler
 from app.settings import Settings
 from models.detector import Detector
-from models.hardware import usable_cores
 
 log = logging.getLogger(__name__)
 
 # The commonest frames: 4:3, 16:9, a camera recorder's square crop and a phone held upright.
 WARM_SIZES = ((640, 480), (640, 360), (320, 320), (480, 640))
 GRACE_SECONDS = 0.3
+# Windows takes these from its registry, and a browser refuses a module that comes as text/plain.
+PAGE_TYPES = {".js": "text/javascript", ".css": "text/css", ".html": "text/html"}
 
 
 def load_detector(settings: Settings) -> Detector:
     """Load the model and run it, so that no request pays for a first time."""
-    threads = settings.threads or usable_cores()
     detector = Detector.load(
         settings.model,
         device=settings.device,
         runtime=settings.runtime,
-        threads=threads,
+        threads=settings.threads,
         detr=settings.detr,
     )
     for size in WARM_SIZES:
@@ -62,7 +65,11 @@ def create_app(settings: Settings, detector: Detector | None = None) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Service]]:
         _configure_pillow(settings)
-        with closing(Service(settings, detector or load_detector(settings), metrics)) as service:
+        served = detector or load_detector(settings)
+        with (
+            Scheduler(served.backend, settings.max_batch) as scheduler,
+            closing(Service(settings, served, scheduler, metrics)) as service,
+        ):
             yield {"service": service}
 
     app = FastAPIOffline(
@@ -74,17 +81,36 @@ def create_app(settings: Settings, detector: Detector | None = None) -> FastAPI:
     )
     for routes in (detect, deepstack, health, demo):
         app.include_router(routes.router)
+    for suffix, kind in PAGE_TYPES.items():
+        mimetypes.add_type(kind, suffix)
     app.mount("/demo/static", StaticFiles(directory=demo.STATIC))
     answer_errors(app)
     if origins := settings.cors_origins.replace(",", " ").split():
-        allowed = {"allow_methods": ["GET", "POST"], "allow_headers": ["*"]}
-        app.add_middleware(CORSMiddleware, allow_origins=origins, **allowed)  # type: ignore[arg-type]
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=origins,
+            allow_methods=["GET", "POST"],
+            allow_headers=["*"],
+            expose_headers=["X-Warning"],
+        )
     app.add_middleware(FinishUploads, settings)
     app.add_middleware(Observe, metrics)
     return app
 
 
-class GracefulServer(uvicorn.Server):
+class Server(uvicorn.Server):
+    def __init__(self, settings: Settings, detector: Detector) -> None:
+        config = uvicorn.Config(
+            create_app(settings, detector),
+            settings.host,
+            settings.port,
+            http=Connection,
+            ws="none",
+            access_log=False,
+            timeout_graceful_shutdown=settings.shutdown_timeout,
+        )
+        super().__init__(config)
+
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         """Let connections that were just accepted send their request: uvicorn would drop them."""
         for listener in self.servers:
@@ -94,6 +120,4 @@ class GracefulServer(uvicorn.Server):
 
 
 def serve(settings: Settings) -> None:
-    app = create_app(settings, load_detector(settings))
-    config = uvicorn.Config(app, settings.host, settings.port, access_log=False, ws="none")
-    GracefulServer(config).run()
+    Server(settings, load_detector(settings)).run()

@@ -1,62 +1,79 @@
 """A request's way from its body to its detections, which every detection route shares."""
 
-import secrets
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from typing import TypeVar
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, Generic, TypeVar
 
-from fastapi import HTTPException, Request
+from fastapi import Request
 from starlette.requests import ClientDisconnect
 
 from app.http.errors import unavailable
 from app.http.intake import Intake
-from app.http.jobs import JobQueue, PixelBudget
+from app.http.jobs import JobQueue, Lane
 from app.http.observability import Metrics
-from app.http.schemas import Options
+from app.http.schemas import BaseOptions, Options
 from app.http.uploads import Upload, parse_upload
 from app.scheduler import Scheduler, SchedulerStoppedError
 from app.settings import Settings
-from models.detections import Detection, SearchOptions
+from models.detections import Detections, SearchOptions
 from models.detector import Detector
 from models.errors import InputError
 from models.hardware import usable_cores
 from models.pictures.decoding import Picture, decode, open_image
-from models.spec import DEFAULT_SIZE
 
 T = TypeVar("T")
+OptionsT = TypeVar("OptionsT", bound=BaseOptions)
 
-GPU_BATCH = 8
-# The pixel budget is this many of the largest picture, so that ordinary ones fit beside one.
-PIXEL_HEADROOM = 1.25
-STOPPED = "The inference worker has stopped; the service needs a restart."
+# A job is light up to a phone's photo, of which the model sees at most a full HD frame's pixels.
+LIGHT_BODY, LIGHT_SHARE_OF_PIXELS, LIGHT_PIXELS_SEEN = 8 * 2**20, 1 / 8, 1920 * 1088
+STOPPED = "The model has stopped working; the service needs a restart."
 
 
 class Service:
-    def __init__(self, settings: Settings, detector: Detector, metrics: Metrics) -> None:
-        self.settings, self.detector, self.metrics = settings, detector, metrics
-        batch = settings.max_batch or detector.backend.max_batch
-        self.scheduler = Scheduler(detector.backend, batch)
-        self.pixels = PixelBudget(int(PIXEL_HEADROOM * settings.max_pixels))
+    """Light and heavy jobs each have their own threads and memory, and take turns at the model."""
+
+    def __init__(
+        self, settings: Settings, detector: Detector, scheduler: Scheduler, metrics: Metrics
+    ) -> None:
+        self.settings, self.detector = settings, detector
+        self.scheduler, self.metrics = scheduler, metrics
         self._intake = Intake(settings)
-        # Enough threads to decode the next batch while the model runs this one.
-        threads = 2 * batch + (settings.threads or usable_cores()) // 2
-        self._queue = JobQueue(threads, settings.max_queue, settings.request_timeout)
+        self._queue = JobQueue(settings.max_queue, settings.request_timeout)
         metrics.queue_depth.set_function(lambda: self._queue.depth)
+        # Enough threads to decode the next batches while the model runs these.
+        threads = 2 * scheduler.streams * scheduler.max_batch
+        threads += (settings.threads or usable_cores()) // 2
+        self._light_pixels = int(LIGHT_SHARE_OF_PIXELS * settings.max_pixels)
+        self._light = Lane("light", threads, 2 * self._light_pixels)
+        self._heavy = Lane("heavy", threads, settings.max_pixels)
 
-    async def answer(self, request: Request, work: Callable[["Job"], T]) -> T:
-        """Read the upload, wait for a thread, and there run `work` on it."""
-        async with self._intake.body(request) as body:
+    async def answer(
+        self,
+        request: Request,
+        work: Callable[["Job[Any]"], T],
+        options: type[BaseOptions] = Options,
+        key_in_form: bool = False,
+    ) -> T:
+        """Read the upload and its `options`, wait for a thread, and there run `work` on them."""
+
+        def unpack(abandoned: threading.Event) -> Job[BaseOptions]:
+            kind = request.headers.get("content-type", "")
+            upload = parse_upload(bytes(body), kind, self.settings.max_proposals)
+            body.clear()
+            given = options.read([*request.query_params.multi_items(), *upload.fields])
+            return Job(self, upload, given, abandoned)
+
+        async def start(abandoned: threading.Event) -> T:
+            lane = self._light if len(body) <= LIGHT_BODY else self._heavy
+            job = await lane.run(lambda: unpack(abandoned))
+            return await self._lane_for(job).run(lambda: work(job), job.pixels)
+
+        async with self._intake.body(request, key_in_form) as body:
             self.check_ready()
-
-            def run(abandoned: threading.Event) -> T:
-                kind = request.headers.get("content-type", "")
-                upload = parse_upload(body, kind, self.settings.max_proposals)
-                with ExitStack() as held:
-                    return work(Job(self, upload, abandoned, held))
-
             try:
-                return await self._queue.run(request, run)
+                return await self._queue.run(request, start)
             except SchedulerStoppedError:
                 raise unavailable(STOPPED) from None
 
@@ -64,64 +81,51 @@ class Service:
         if not self.scheduler.alive:
             raise unavailable(STOPPED)
 
-    def check_key(self, offered: Sequence[bytes]) -> None:
-        key = self.settings.api_key
-        if key and not any(
-            secrets.compare_digest(k, key.get_secret_value().encode()) for k in offered
-        ):
-            detail = "The API key is missing or wrong; send it in X-API-Key or as a bearer token."
-            raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
-
     def close(self) -> None:
-        self._queue.close()
-        self.scheduler.__exit__()
+        self._light.close()
+        self._heavy.close()
+
+    def _lane_for(self, job: "Job[Any]") -> Lane:
+        query = job.query(job.options)
+        seen = max(query.size**2, job.pixels if query.tile else 0)
+        light = job.pixels <= self._light_pixels and seen <= LIGHT_PIXELS_SEEN
+        return self._light if light else self._heavy
 
 
-class Job:
+class Job(Generic[OptionsT]):
     """One upload in its thread. It stops at the next stage or tile once nobody waits for it."""
 
     def __init__(
-        self, service: Service, upload: Upload, abandoned: threading.Event, held: ExitStack
+        self, service: Service, upload: Upload, options: OptionsT, abandoned: threading.Event
     ) -> None:
-        self.upload, self.timing_ms = upload, dict[str, float]()
-        self._service, self._abandoned, self._held = service, abandoned, held
-        self._has_budget = False
+        self.upload, self.options, self.timing_ms = upload, options, dict[str, float]()
+        self.detector = service.scheduler.attach(service.detector, abandoned, source="http")
+        self._settings, self._metrics = service.settings, service.metrics
+        self._abandoned = abandoned
+        self._stored_wh = open_image(upload.image, service.settings.max_pixels).size
+        self.pixels = self._stored_wh[0] * self._stored_wh[1]
 
-    @property
-    def detector(self) -> Detector:
-        """The service's detector, with its frames sent through the worker."""
-        return self._service.scheduler.attach(self._service.detector, self._abandoned)
-
-    def query(self, options: Options) -> SearchOptions:
-        settings = self._service.settings
-        size = options.size or min(DEFAULT_SIZE, settings.max_size)
-        if size > settings.max_size:
-            raise InputError(f"size: the limit is {settings.max_size}, got {size}.")
-        search = options.min_score, options.labels, options.max_detections, size, options.tile
-        return SearchOptions(*search, self.upload.proposals, settings.max_tiles)
+    def query(self, options: BaseOptions) -> SearchOptions:
+        query = options.search(self._stored_wh, self.upload.proposals, self._settings)
+        if query.size > self._settings.max_size:
+            raise InputError(f"size: the limit is {self._settings.max_size}, got {query.size}.")
+        return self.detector.resolve(query)
 
     def decode(self, long_side: int | None = None) -> Picture:
-        data, limit = self.upload.image, self._service.settings.max_pixels
-        if not self._has_budget:
-            width, height = open_image(data, limit).size
-            self._held.enter_context(self._service.pixels.hold(width * height))
-            self._has_budget = True
         with self.stage("decode"):
-            return decode(data, long_side, limit)
+            return decode(self.upload.image, long_side, self._settings.max_pixels)
 
-    def detect(self, picture: Picture, query: SearchOptions) -> list[Detection]:
+    def detect(self, picture: Picture, query: SearchOptions) -> Detections:
+        """Return the detections, with the picture's warnings among their own."""
         with self.stage("detect"):
             detections = self.detector.search(picture, query)
-        for each in detections:
-            self._service.metrics.detections.labels(each.label).inc()
-        return detections
+        for label in detections.labels:
+            self._metrics.detections.labels(label).inc()
+        return replace(detections, warnings=picture.warnings + detections.warnings)
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
-        self._check_wanted()
-        with self._service.metrics.stage(name, self.timing_ms):
-            yield
-
-    def _check_wanted(self) -> None:
         if self._abandoned.is_set():
             raise ClientDisconnect
+        with self._metrics.stage(name, self.timing_ms):
+            yield

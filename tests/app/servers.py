@@ -7,16 +7,22 @@ import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
 import httpx
-import uvicorn
 
-from app.http.server import create_app
+from app.http.server import Server
 from app.settings import Settings
 
 STREETPOOL = str(Path(sys.executable).with_name("streetpool"))
+
+
+def with_backend(detector, function):
+    """Return a detector that runs `function` on one frame at a time."""
+    function.max_batch = function.streams = 1
+    return replace(detector, backend=function)
 
 
 def free_port():
@@ -49,13 +55,14 @@ def metric(client, name):
 
 @contextmanager
 def in_thread(detector, **settings):
-    port, app = free_port(), create_app(Settings(**settings), detector)
-    server = uvicorn.Server(uvicorn.Config(app, port=port, log_config=None, access_log=False))
+    port = free_port()
+    server = Server(Settings(port=port, **settings), detector)
     thread = threading.Thread(target=server.run, daemon=True)
     with patch("PIL.Image.MAX_IMAGE_PIXELS"), client_for(port) as client:
         thread.start()
         try:
             wait_until(lambda: server.started)
+            client.server, client.thread = server, thread
             yield client
         finally:
             server.should_exit = True

@@ -29,7 +29,7 @@ class Backend:
 
 @dataclass
 class Detector:
-    engine: Backend
+    backend: Backend
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 from fastapi.security import APIKeyHeader, HTTPAuthorizationCredentials, HTTPBearer
 
+from app.http.keys import accepts, unauthorised
 from app.http.service import Service
 
 
@@ -27,7 +28,8 @@ OfferedKeys = Annotated[list[bytes], Depends(_offered_keys)]
 
 
 async def _authorised(service: Running, keys: OfferedKeys) -> Service:
-    service.check_key(keys)
+    if not accepts(service.settings, *keys):
+        raise unauthorised()
     return service
 
 

@@ -1,27 +1,35 @@
 """A picture in; its detections, or the picture with them marked, out."""
 
-import sys
-from dataclasses import replace
+import string
 from typing import Annotated
+from urllib.parse import quote
 
 from fastapi import APIRouter, Query, Request, Response
 
-from app.http.routes.access import Authorised
-from app.http.schemas import FILE, Options, PictureOptions, Reply, plain, problems, upload_body
+from app.http.routes.access import Authorised, Running
+from app.http.schemas import (
+    FILE,
+    Model,
+    Options,
+    PictureOptions,
+    Reply,
+    plain,
+    problems,
+    upload_body,
+)
 from app.http.service import Job
-from app.media.drawing import STYLES, as_jpeg
+from app.media.drawing import as_jpeg, draw_boxes
+from app.media.privacy import hide
 
-router = APIRouter(tags=["detection"], responses=problems())
+router = APIRouter(tags=["detection"])
 
 
-@router.post("/detect", openapi_extra=upload_body())
-async def detect(
-    request: Request, service: Authorised, options: Annotated[Options, Query()]
-) -> Reply:
-    """Find the cars and pedestrians in a picture, by falling score."""
+@router.post("/detect", responses=problems(), openapi_extra=upload_body())
+async def detect(request: Request, service: Authorised, _: Annotated[Options, Query()]) -> Reply:
+    """Find the objects in a picture, by falling score. Options may also be form or JSON fields."""
 
-    def work(job: Job) -> Reply:
-        query = job.query(options)
+    def work(job: Job[Options]) -> Reply:
+        query = job.query(job.options)
         picture = job.decode(query.long_side)
         detections = job.detect(picture, query)
         return Reply.model_validate(
@@ -29,34 +37,51 @@ async def detect(
                 "image": {"width": picture.size_wh[0], "height": picture.size_wh[1]},
                 "model": service.detector.name,
                 "detections": [plain(each) for each in detections],
-                "warnings": picture.warnings,
+                "warnings": detections.warnings,
                 "timing_ms": job.timing_ms,
             }
         )
 
-    return await service.answer(request, work)
+    return await service.answer(request, work, Options)
 
 
 @router.post(
     "/detect/image",
     response_class=Response,
-    responses={200: {"description": "The picture.", "content": {"image/jpeg": {"schema": FILE}}}},
+    responses=problems()
+    | {200: {"description": "The picture.", "content": {"image/jpeg": {"schema": FILE}}}},
     openapi_extra=upload_body(),
 )
 async def detect_image(
-    request: Request, service: Authorised, options: Annotated[PictureOptions, Query()]
+    request: Request, service: Authorised, _: Annotated[PictureOptions, Query()]
 ) -> Response:
     """Return the upright picture with its objects boxed or blurred, and with no metadata."""
 
-    def work(job: Job) -> Response:
-        query = job.query(options)
-        if options.style == "blur":  # Nobody may stay visible for being the 101st.
-            query = replace(query, max_detections=sys.maxsize)
-        detections = job.detect(job.decode(query.long_side), query)
-        picture = job.decode()
+    def work(job: Job[PictureOptions]) -> Response:
+        query = job.query(job.options)
+        picture = job.decode(query.long_side)
+        detections = job.detect(picture, query)
+        if picture.image.size != picture.size_wh:
+            picture = job.decode()
         with job.stage("draw"):
-            STYLES[options.style](picture.image, detections)
-            headers = {"X-Warning": " ".join(picture.warnings)} if picture.warnings else None
-            return Response(as_jpeg(picture.image), headers=headers, media_type="image/jpeg")
+            mark = hide if job.options.style == "blur" else draw_boxes
+            mark(picture.image, detections)
+            response = Response(as_jpeg(picture.image), media_type="image/jpeg")
+        if warnings := detections.warnings:
+            response.headers["X-Warning"] = quote(" ".join(warnings), string.punctuation + " ")
+        return response
 
-    return await service.answer(request, work)
+    return await service.answer(request, work, PictureOptions)
+
+
+@router.get("/model")
+async def model(service: Running) -> Model:
+    """Describe the model that is served."""
+    detector = service.detector
+    return Model(
+        name=detector.name,
+        classes=list(detector.classes),
+        threshold=detector.threshold,
+        device=detector.device,
+        runtime=detector.runtime,
+    )

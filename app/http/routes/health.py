@@ -20,7 +20,7 @@ async def healthz() -> Health:
 @router.head("/readyz", include_in_schema=False)
 @router.get("/readyz", responses={503: problems()[503]})
 async def readyz(service: Running) -> Health:
-    """The model is warm and its worker is alive."""
+    """The model is warm and in working order."""
     service.check_ready()
     return Health(status="ready")
 

@@ -2,6 +2,7 @@ import base64
 import io
 import json
 import random
+from dataclasses import replace
 from urllib.parse import quote
 
 import numpy as np
@@ -12,7 +13,10 @@ from PIL import Image
 from schemathesis import GenerationMode
 from schemathesis.specs.openapi import checks
 
-from app.http.schemas import plain
+from app.http.schemas import PictureOptions, plain
+from app.media import privacy
+from app.settings import Settings
+from tests.app.servers import in_thread
 from tests.pictures import JPEG, PEOPLE, oriented, overlaps, saved, street
 
 TEXT = base64.b64encode(JPEG).decode()
@@ -76,10 +80,50 @@ def test_jpeg_cut_short_is_read_with_a_warning(client):
     assert overlaps(PEOPLE[3:], corners(reply)).min() > 0.5
 
 
-def test_options_reach_the_detector(client, detector):
-    options = {"min_score": 0.01, "labels": "car", "max_detections": 2, "size": 320, "tile": True}
-    reply = client.post("/detect", content=JPEG, params=options)
+def sending(place, options):
+    return {
+        "query": {"content": JPEG, "params": options},
+        "form": {"files": {"image": JPEG}, "data": options},
+        "JSON": {"json": {"image": TEXT} | options},
+    }[place]
+
+
+@pytest.mark.parametrize("place", ["query", "form", "JSON"])
+def test_options_reach_the_detector(client, detector, place):
+    options = {"min_score": 0.01, "labels": ["car"], "max_detections": 2, "size": 480, "tile": True}
+    reply = client.post("/detect", **sending(place, options))
     assert corners(reply) == [list(each.box) for each in detector(JPEG, **options)]
+
+
+def test_cap_that_cuts_objects_off_says_so(client):
+    cut = {"content": JPEG, "params": {"max_detections": 1}}
+    assert "max_detections" in client.post("/detect", **cut).json()["warnings"][0]
+    assert "max_detections" in client.post("/detect/image", **cut).headers["x-warning"]
+
+
+def test_person_means_pedestrian(client):
+    found = client.post("/detect?labels=Person", content=JPEG).json()["detections"]
+    assert {each["label"] for each in found} == {"pedestrian"}
+
+
+def test_every_route_follows_the_models_own_classes(detector):
+    classes = ("road user", "véhicule")
+    renamed = replace(detector, spec=replace(detector.spec, classes=classes))
+    with in_thread(renamed) as client:
+        assert client.get("/model").json()["classes"] == list(classes)
+        found = client.post("/detect?labels=road user", content=JPEG).json()["detections"]
+        assert {each["label"] for each in found} == {"road user"}
+        assert client.post("/detect?labels=car", content=JPEG).status_code == 422
+        form = {"files": {"image": JPEG}, "data": {"min_confidence": 0.1}}
+        rows = client.post("/v1/vision/detection", **form).json()["predictions"]
+        assert {each["label"] for each in rows} == set(classes)
+        for style in ("boxes", "blur"):
+            assert client.post(f"/detect/image?style={style}", content=JPEG).is_success
+
+
+def test_blank_field_is_the_default(client, sample_detections):
+    reply = client.post("/detect", **sending("form", {"min_score": "", "labels": " "}))
+    assert len(corners(reply)) == len(sample_detections)
 
 
 def test_proposals_as_lists_or_as_boxes(client):
@@ -101,15 +145,23 @@ def test_proposals_as_lists_or_as_boxes(client):
         ({"files": [("a", b"")] * 99}, 413, "32 parts"),
         ({"content": b"--b\r\nContent-Disposition: form-da", "headers": FORM}, 400, "cut short"),
         ({"content": '{"image": '}, 400, "JSON is malformed"),
-        ({"json": {"picture": TEXT}}, 422, "image: Field required"),
+        ({"json": {"picture": TEXT}}, 415, "JSON with no picture"),
+        ({"json": {"annotations": [{}] * 9999}}, 415, "JSON with no picture"),
+        ({"content": "data: photos\nnames: [car]"}, 415, "text, not a picture"),
+        ({"files": {"image": '{"images": []}'}}, 415, "text, not a picture"),
         ({"json": {"image": "é?"}}, 400, "not base64"),
         ({"json": {"image": "http://127.0.0.1/a.jpg"}}, 400, "fetches no URL"),
         ({"json": {"image": TEXT, "proposals": [[9, 9, 1, 1]]}}, 422, "Proposal 0"),
         ({"json": {"image": TEXT, "proposals": [[1, 1, 9, 9]] * 2001}}, 413, "2000 proposals"),
         ({"content": JPEG, "params": {"min_score": "nan"}}, 422, "min_score"),
-        ({"content": JPEG, "params": {"labels": "bus"}}, 422, "'pedestrian' or 'car'"),
+        ({"content": JPEG, "params": {"labels": "bus"}}, 422, "pedestrian, car"),
         ({"content": JPEG, "params": {"size": 4000}}, 422, "limit is 1920"),
         ({"content": JPEG, "params": {"minscore": 1}}, 422, "minscore"),
+        ({"files": {"image": JPEG}, "data": {"stlye": "blur"}}, 422, "stlye: There is no such"),
+        ({"json": {"image": TEXT, "stlye": "blur"}}, 422, "stlye: There is no such"),
+        ({"json": {"image": TEXT, "labels": [7]}}, 422, "labels"),
+        ({"json": {"image": TEXT, "size": 320}, "params": {"size": 640}}, 422, "given twice"),
+        ({"files": {"image": JPEG}, "data": {"labels": "car," * 9999}}, 413, "4096 characters"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -140,9 +192,27 @@ def test_boxes_are_drawn(client):
     assert ((red > 200) & (green > 160) & (blue < 150)).any(0).all()
 
 
-def test_blur_hides_objects_and_nothing_else(client):
+@pytest.mark.parametrize("place", ["form", "JSON"])
+def test_blur_may_be_asked_for_in_the_body(client, place):
+    reply = client.post("/detect/image", **sending(place, {"style": "blur"}))
+    assert (
+        detail(Image.open(io.BytesIO(reply.content)), PEOPLE[3]) < detail(street(), PEOPLE[3]) / 6
+    )
+    assert client.post("/detect", **sending(place, {"style": "blur"})).status_code == 422
+
+
+def test_blur_searches_with_the_cautious_defaults():
+    size_wh = 3840, 2160
+    options = PictureOptions(style="blur", max_detections=1)
+    assert options.search(size_wh, None, Settings()) == privacy.search_options(size_wh)
+    options = PictureOptions(style="blur", min_score=0.5, tile=False)
+    asked = options.search(size_wh, None, Settings(max_size=320))
+    assert (asked.min_score, asked.tile, asked.size) == (0.5, False, 320)
+
+
+def test_blur_hides_everyone_and_nothing_else(client):
     blurred, wall = picture_from(client, "blur", most=1), (330, 30, 560, 80)
-    for person in PEOPLE[3:]:
+    for person in PEOPLE:
         assert detail(blurred, person) < detail(street(), person) / 6
     assert detail(blurred, wall) > 0.8 * detail(street(), wall)
 
@@ -165,7 +235,7 @@ def test_mutated_uploads_never_fail_the_service(client):
 def test_service_keeps_to_its_openapi_document(client, mode):
     schema = schemathesis.openapi.from_url(str(client.base_url.join("/openapi.json")))
     operations = [each.ok() for each in schema.get_all_operations()]
-    assert len(operations) == 6
+    assert len(operations) == 9
     wanted = [
         schemathesis.checks.not_a_server_error,
         checks.status_code_conformance,
@@ -175,7 +245,7 @@ def test_service_keeps_to_its_openapi_document(client, mode):
     quiet = {"deadline": None, "suppress_health_check": list(HealthCheck)}
 
     for operation in operations:
-        if operation.method.upper() == "POST" or mode is GenerationMode.POSITIVE:
+        if operation.body or mode is GenerationMode.POSITIVE:
 
             @settings(derandomize=True, database=None, max_examples=25, **quiet)
             @given(operation.as_strategy(generation_mode=mode))

@@ -1,4 +1,5 @@
 import logging
+import mimetypes
 import re
 
 import pytest
@@ -67,3 +68,19 @@ def test_pages_need_no_other_host(client, page):
     for address in addresses:
         assert "//" not in address
         assert client.get(address).is_success
+
+
+def test_scripts_keep_their_type_whatever_the_system_says(detector):
+    mimetypes.add_type("text/plain", ".js")
+    with in_thread(detector) as client:
+        assert "text/javascript" in client.get("/demo/static/api.js").headers["content-type"]
+
+
+def test_model_describes_itself(client, detector):
+    assert client.get("/model").json() == {
+        "name": "small",
+        "classes": ["pedestrian", "car"],
+        "threshold": detector.threshold,
+        "device": "cpu",
+        "runtime": detector.runtime,
+    }

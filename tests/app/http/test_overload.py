@@ -1,26 +1,27 @@
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from contextlib import ExitStack
 
 import pytest
 
-from tests.app.servers import in_thread, metric, raw_post, status_of, wait_until
+from models.pictures.decoding import decode
+from tests.app.servers import in_thread, metric, raw_post, status_of, wait_until, with_backend
 from tests.pictures import JPEG, blank_png
 
 DEPTH = "streetpool_queue_depth"
 
 
 class Gate:
-    """An engine that waits to be opened, and counts the frames that reach it."""
+    """A backend that waits to be opened, and counts the frames that reach it."""
 
-    def __init__(self, engine):
-        self.engine, self.batches, self.opened = engine, [], threading.Event()
+    def __init__(self, backend):
+        self.backend, self.batches, self.opened = backend, [], threading.Event()
 
     def __call__(self, frames):
         self.batches.append(len(frames))
         assert self.opened.wait(60)
-        return self.engine(frames)
+        return self.backend(frames)
 
 
 @pytest.fixture
@@ -30,7 +31,7 @@ def gate(detector):
 
 @pytest.fixture
 def gated(detector, gate):
-    return replace(detector, backend=gate)
+    return with_backend(detector, gate)
 
 
 def test_full_queue_refuses_and_health_still_answers(gated, gate):
@@ -44,6 +45,32 @@ def test_full_queue_refuses_and_health_still_answers(gated, gate):
         assert client.get("/readyz").is_success
         gate.opened.set()
         assert [each.result().status_code for each in waiting] == [200, 200]
+
+
+@pytest.mark.parametrize(
+    ("picture", "options"),
+    [(blank_png(2000, 1900), ""), (JPEG, "?size=1920")],
+    ids=["waiting for memory", "waiting for a thread"],
+)
+def test_light_request_passes_heavy_ones(detector, monkeypatch, picture, options):
+    def decode_slowly(data, *limits):
+        if data == picture:
+            assert released.wait(60)
+        return decode(small, *limits)
+
+    released, small = threading.Event(), blank_png(64, 48)
+    monkeypatch.setattr("app.http.service.decode", decode_slowly)
+    with (
+        in_thread(detector, max_megapixels=4, threads=2, max_batch=1) as client,
+        ExitStack() as stack,
+    ):
+        stack.callback(released.set)
+        for _ in range(20):
+            length = f"Content-Length: {len(picture)}"
+            stack.enter_context(raw_post(client, length, picture, f"/detect{options}"))
+        wait_until(lambda: metric(client, DEPTH) == 20)
+        assert client.post("/detect?size=192", content=small, timeout=30).is_success
+        assert metric(client, DEPTH) == 20
 
 
 def test_deadline(gated, gate):
@@ -119,15 +146,14 @@ def test_uploads_share_a_memory_budget(gated, gate):
         assert client.post("/detect", content=body).is_success
 
 
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
 @pytest.mark.parametrize(("broken", "status", "ready"), [(False, 500, 200), (True, 503, 503)])
 def test_readiness_tells_a_failed_frame_from_a_broken_model(detector, broken, status, ready):
-    def engine(frames):
+    def backend(frames):
         if broken or frames[0].pixels.any():
             raise RuntimeError
         return detector.backend(frames)
 
-    with in_thread(replace(detector, backend=engine)) as client:
+    with in_thread(with_backend(detector, backend)) as client:
         reply = client.post("/detect", content=JPEG, headers={"connection": "close"})
         assert (reply.status_code, list(reply.json())) == (status, ["detail"])
         assert client.get("/readyz").status_code == ready
@@ -137,9 +163,11 @@ def test_readiness_tells_a_failed_frame_from_a_broken_model(detector, broken, st
 def test_128_clients_get_the_right_answer_or_a_503(client):
     def ask(_):
         start.wait()
-        return client.post("/detect", content=JPEG)
+        return client.post(route, content=JPEG)
 
-    expected, start = client.post("/detect", content=JPEG).json(), threading.Barrier(128)
+    route, start = "/detect?size=192&min_score=0.05", threading.Barrier(128)
+    expected = client.post(route, content=JPEG).json()
+    assert expected["detections"]
     with ThreadPoolExecutor(128) as executor:
         replies = list(executor.map(ask, range(128)))
     for reply in replies:

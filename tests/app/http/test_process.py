@@ -43,6 +43,7 @@ main()
 
 def test_uvicorn_serves_the_shipped_weights():
     command = sys.executable, "-m", "uvicorn", "app.main:app"
+    command += "--http", "app.http.connections:Connection"
     with in_process(*command) as client:
         found = client.post("/detect", files={"image": JPEG}).json()["detections"]
         probe = {"STREETPOOL_PORT": str(client.base_url.port)}
