@@ -184,7 +184,7 @@ def picture_from(client, style, most=100):
 
 
 def detail(image, box):
-    return np.abs(np.diff(np.asarray(image.convert("L").crop(box), float))).max()
+    return np.square(np.diff(np.asarray(image.convert("L").crop(box), float))).mean()
 
 
 def test_boxes_are_drawn(client):
