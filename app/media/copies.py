@@ -31,7 +31,7 @@ def blur(
     """
     copy = _bare_copy(image)
     options = search_options(copy.size, min_score=min_score, labels=labels, size=size, tile=tile)
-    hide(copy, detector.search(Picture(copy, copy.size), options))
+    hide(copy, options.select(detector.search(Picture(copy, copy.size), options)))
     return copy
 
 

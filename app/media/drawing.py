@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from PIL import Image, ImageDraw, ImageFont
 
-from app.media.privacy import hide
 from models.detections import Box, Detection, Detections
 
 COLOURS = {"pedestrian": "#ffd23f", "car": "#3bceff"}
@@ -49,9 +48,6 @@ def _place_tag(
         if not any(x < t.x2 and t.x1 < x + width and abs(y - t.y1) < height for t in taken):
             return Box(x, y, x + width, y + height)
     return None
-
-
-STYLES = {"boxes": draw_boxes, "blur": hide}
 
 
 def as_jpeg(image: Image.Image) -> bytes:

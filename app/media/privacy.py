@@ -7,18 +7,23 @@ import itertools
 import math
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import TypeVar
 
+import numpy as np
 from PIL import Image
 
 from models.detections import DEFAULT_TILES, Box, Detection, SearchOptions
 from models.spec import DEFAULT_SIZE
 
 # The threshold for a picture that is seen in one view. Tiles give each object more chances, and
-# add more false boxes, so it rises with the picture's side, up to the second figure.
-MIN_SCORE, TILED_MIN_SCORE = 0.04, 0.22
+# add more false boxes, so it rises with the picture's side, as far as a 4K frame's.
+MIN_SCORE, TILED_MIN_SCORE, TILED_ZOOM = 0.02, 0.2, 6
+# A false box spoils as much as it covers. So one of more than these pixels needs a score higher in
+# proportion, up to that which is enough for any box.
+FREE_AREA, SURE_SCORE = 140**2, 0.3
 # A box may be drawn tight, so it grows by these shares of its size, most where the head is.
-TOP_MARGIN, SIDE_MARGIN, MARGIN_PIXELS = 0.08, 0.01, 3
+TOP_MARGIN, SIDE_MARGIN, MARGIN_PIXELS = 0.09, 0.01, 4
 # All that is left of a hidden object is this many colours along its longer side.
 CELLS = 5
 # In video, a box also hides its place in this many frames before and after its own.
@@ -26,6 +31,20 @@ HOLD_FRAMES = 5
 
 Frame = TypeVar("Frame")
 Region = tuple[int, int, int, int]
+
+
+@dataclass(frozen=True)
+class HidingOptions(SearchOptions):
+    """A search, after which a box under `sure_score` is hidden only if it is small enough."""
+
+    sure_score: float = 0
+
+    def select(self, detections: Iterable[Detection]) -> list[Detection]:
+        return [each for each in detections if each.score >= self._score_needed(each.box)]
+
+    def _score_needed(self, box: Box) -> float:
+        area = (box.x2 - box.x1) * (box.y2 - box.y1)
+        return min((self.min_score or 0) * area / FREE_AREA, self.sure_score)
 
 
 def search_options(
@@ -36,15 +55,15 @@ def search_options(
     size: int | None = None,
     tile: bool | None = None,
     max_tiles: int = DEFAULT_TILES,
-) -> SearchOptions:
+) -> HidingOptions:
     """Return how to search a picture for what must be hidden. None means the safe default."""
     size = DEFAULT_SIZE if size is None else size
     tile = max(size_wh) > size if tile is None else tile
-    if min_score is None:
-        zoom = max(size_wh) / size if tile and 0 < size < max(size_wh) else 1
-        min_score = min(MIN_SCORE * zoom, TILED_MIN_SCORE)
-    return SearchOptions(
-        min_score=min_score,
+    zoom = max(size_wh) / size if tile and size > 0 else 1
+    safe = float(np.interp(zoom, (1, TILED_ZOOM), (MIN_SCORE, TILED_MIN_SCORE)))
+    return HidingOptions(
+        min_score=safe if min_score is None else min_score,
+        sure_score=SURE_SCORE if min_score is None else min_score,
         labels=labels,
         size=size,
         tile=tile,

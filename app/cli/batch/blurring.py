@@ -9,9 +9,9 @@ from app.cli.batch.plan import Source
 from app.cli.batch.progress import tell
 from app.media.drawing import as_jpeg
 from app.media.pipeline import in_order
-from app.media.privacy import held, hide
+from app.media.privacy import HidingOptions, held, hide
 from app.media.video import Video, VideoFrame, record
-from models.detections import Detection, SearchOptions
+from models.detections import Detection
 from models.detector import Detector
 from models.files import replacing
 from models.pictures.decoding import Picture
@@ -22,7 +22,7 @@ from models.pictures.sources import read_picture
 class BlurringJob:
     detector: Detector
     threads: int
-    options_for: Callable[[tuple[int, int]], SearchOptions]
+    options_for: Callable[[tuple[int, int]], HidingOptions]
 
     def work_on_photo(self, source: Source) -> tuple[bytes, Sequence[str]]:
         picture = read_picture(source.path)
@@ -50,4 +50,5 @@ class BlurringJob:
                 add(time, image)
 
     def _search(self, picture: Picture) -> Sequence[Detection]:
-        return self.detector.search(picture, self.options_for(picture.size_wh))
+        options = self.options_for(picture.size_wh)
+        return options.select(self.detector.search(picture, options))

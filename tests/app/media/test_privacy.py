@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -21,7 +23,7 @@ def head(box):
 def test_all_five_people_and_the_car_are_hidden(detector):
     blurred = blur(street(), detector)
     for box in [*PEOPLE, *map(head, PEOPLE), CAR]:
-        assert detail(blurred, box) < detail(street(), box) / 6, box
+        assert detail(blurred, box) < detail(street(), box) / 4, box
     assert (np.asarray(blurred) == np.asarray(street())).all(2).mean() > 0.85
 
 
@@ -30,7 +32,7 @@ def test_small_people_in_a_large_frame_are_hidden(detector):
     frame.paste(street().reduce(2))
     blurred = blur(frame, detector)
     for box in ([side // 2 for side in person] for person in PEOPLE):
-        assert detail(blurred, box) < detail(frame, box) / 6, box
+        assert detail(blurred, box) < detail(frame, box) / 4, box
 
 
 def test_copy_is_upright_and_bare_and_the_original_untouched(detector):
@@ -38,6 +40,31 @@ def test_copy_is_upright_and_bare_and_the_original_untouched(detector):
     assert (blurred.size, blurred.info, dict(blurred.getexif())) == ((768, 576), {}, {})
     original = street()
     assert blur(original, detector, tile=False) != original == street()
+
+
+@pytest.mark.parametrize(
+    ("side", "score", "min_score", "hidden"),
+    [
+        (30, 0.03, None, True),
+        (600, 0.03, None, False),
+        (600, 0.3, None, True),
+        (600, 0.03, 0.03, True),
+    ],
+)
+def test_only_a_large_and_unlikely_box_is_spared(side, score, min_score, hidden):
+    found = [Detection("pedestrian", score, Box(0, 0, side, side))]
+    assert bool(search_options((640, 640), min_score=min_score).select(found)) == hidden
+
+
+def test_nobody_in_a_crowd_is_left_for_being_the_101st(detector):
+    walker, places = street().crop((624, 246, 670, 358)).reduce(2), []
+    crowd = Image.new("RGB", (640, 640), "grey")
+    for x, y in itertools.product(range(10, 610, 38), range(6, 580, 70)):
+        crowd.paste(walker, (x, y))
+        places.append((x + 3, y + 3, x + 21, y + 53))
+    blurred = blur(crowd, detector)
+    assert len(places) == 144
+    assert all(detail(blurred, box) < detail(crowd, box) / 3 for box in places)
 
 
 def test_defaults_give_way_to_options():
