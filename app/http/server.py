@@ -28,15 +28,15 @@ from models.detector import Detector
 
 log = logging.getLogger(__name__)
 
-# The commonest frames: 4:3, 16:9, a camera recorder's square crop and a phone held upright.
-WARM_SIZES = ((640, 480), (640, 360), (320, 320), (480, 640))
+# Only the commonest shape: each costs some 60 MB, and most services only ever meet one or two.
+WARM_SIZE = 640, 480
 GRACE_SECONDS = 0.3
 # Windows takes these from its registry, and a browser refuses a module that comes as text/plain.
 PAGE_TYPES = {".js": "text/javascript", ".css": "text/css", ".html": "text/html"}
 
 
 def load_detector(settings: Settings) -> Detector:
-    """Load the model and run it, so that no request pays for a first time."""
+    """Load the model and run it, so that no request waits for its kernels."""
     detector = Detector.load(
         settings.model,
         device=settings.device,
@@ -44,8 +44,8 @@ def load_detector(settings: Settings) -> Detector:
         threads=settings.threads,
         detr=settings.detr,
     )
-    for size in WARM_SIZES:
-        detector(Image.new("RGB", size), size=max(size), proposals=[(8, 8, 99, 99)])
+    # A blank picture has no proposals of its own, and the head would not run.
+    detector(Image.new("RGB", WARM_SIZE), proposals=[(8, 8, 99, 99)])
     log.info("Model %s runs on %s in %s.", detector.name, detector.device, detector.runtime)
     return detector
 

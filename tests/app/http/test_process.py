@@ -39,6 +39,19 @@ sys.addaudithook(audit)
 from app.cli import main
 main()
 """
+WITHOUT_TORCH = """
+import sys
+sys.modules.update(dict.fromkeys(["torch", "torchvision", "timm", "transformers", "pycocotools"]))
+from app.cli import main
+main()
+"""
+
+
+def test_every_route_answers_with_pytorch_absent():
+    with in_process(sys.executable, "-c", WITHOUT_TORCH, "serve") as client:
+        for route in ("/detect/image?style=blur", "/v1/vision/detection", "/demo/explain"):
+            assert client.post(route, files={"image": JPEG}).is_success
+        assert client.post("/detect", content=JPEG).json()["detections"]
 
 
 def test_uvicorn_serves_the_shipped_weights():
@@ -85,7 +98,7 @@ def test_large_input_under_a_memory_cap():
         bodies.append(JPEG.replace(b"\x02\x40\x03\x00", b"\xff\x00\xff\x00", 1))  # 65,280 squared.
         replies = executor.map(lambda body: client.post("/detect", content=body), bodies)
         assert [each.status_code for each in replies] == [200] * 4 + [413] * 2
-        assert client.post("/detect", content=b'{"image":' + b"[]," * 10**7).status_code == 413
+        assert client.post("/detect", content=b'{"proposals":' + b"[]," * 10**7).status_code == 413
         assert client.post("/detect", content=b"data:," + b"%2B" * 10**7).status_code == 415
         assert client.post("/detect", content=JPEG).json()["detections"]
 
