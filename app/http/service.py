@@ -4,10 +4,11 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic
 
 from fastapi import Request
 from starlette.requests import ClientDisconnect
+from typing_extensions import TypeVar
 
 from app.http.errors import unavailable
 from app.http.intake import Intake
@@ -24,7 +25,7 @@ from models.hardware import usable_cores
 from models.pictures.decoding import Picture, decode, open_image
 
 T = TypeVar("T")
-OptionsT = TypeVar("OptionsT", bound=BaseOptions)
+OptionsT = TypeVar("OptionsT", bound=BaseOptions, default=Options)
 
 # A job is light up to a phone's photo, of which the model sees at most a full HD frame's pixels.
 LIGHT_BODY, LIGHT_SHARE_OF_PIXELS, LIGHT_PIXELS_SEEN = 8 * 2**20, 1 / 8, 1920 * 1088
