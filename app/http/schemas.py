@@ -98,12 +98,11 @@ class PictureOptions(Options):
             size_wh,
             min_score=self.min_score,
             labels=asked.labels,
-            size=self.size,
+            size=asked.size,
             tile=self.tile if proposals is None else False,
             max_tiles=settings.max_tiles,
         )
-        size = self.size or min(cautious.size, settings.max_size)
-        return replace(cautious, size=size, proposals=proposals)
+        return replace(cautious, proposals=proposals)
 
 
 class Box(BaseModel):

@@ -19,7 +19,7 @@ from app.http.schemas import (
 )
 from app.http.service import Job
 from app.media.drawing import as_jpeg, draw_boxes
-from app.media.privacy import hide
+from app.media.privacy import HidingOptions, hide
 
 router = APIRouter(tags=["detection"])
 
@@ -64,8 +64,10 @@ async def detect_image(
         if picture.image.size != picture.size_wh:
             picture = job.decode()
         with job.stage("draw"):
-            mark = hide if job.options.style == "blur" else draw_boxes
-            mark(picture.image, detections)
+            if isinstance(query, HidingOptions):
+                hide(picture.image, query.select(detections))
+            else:
+                draw_boxes(picture.image, detections)
             response = Response(as_jpeg(picture.image), media_type="image/jpeg")
         if warnings := detections.warnings:
             response.headers["X-Warning"] = quote(" ".join(warnings), string.punctuation + " ")

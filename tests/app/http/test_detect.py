@@ -14,7 +14,8 @@ from schemathesis import GenerationMode
 from schemathesis.specs.openapi import checks
 
 from app.http.schemas import PictureOptions, plain
-from app.media import privacy
+from app.media import blur, privacy
+from app.media.drawing import as_jpeg
 from app.settings import Settings
 from tests.app.servers import in_thread
 from tests.pictures import JPEG, PEOPLE, oriented, overlaps, saved, street
@@ -208,6 +209,11 @@ def test_blur_searches_with_the_cautious_defaults():
     options = PictureOptions(style="blur", min_score=0.5, tile=False)
     asked = options.search(size_wh, None, Settings(max_size=320))
     assert (asked.min_score, asked.tile, asked.size) == (0.5, False, 320)
+
+
+def test_blur_is_that_of_the_library(client, detector):
+    expected = as_jpeg(blur(JPEG, detector))
+    assert client.post("/detect/image?style=blur", content=JPEG).content == expected
 
 
 def test_blur_hides_everyone_and_nothing_else(client):
