@@ -22,4 +22,5 @@ def mosaics(photos: Sequence[Photo], folder: Path) -> Iterator[Photo]:
             frame.paste(read_picture(photo.path).image, corner)
             parts.append((photo.boxes + corner * 2, photo.labels, photo.ignored))
         frame.save(path := folder / f"{i}.jpg", quality=95)
-        yield Photo(path, FRAME_WH, *map(np.concatenate, zip(*parts, strict=True)))
+        boxes, labels, ignored = map(np.concatenate, zip(*parts, strict=True))
+        yield Photo(path, FRAME_WH, boxes, labels, ignored)

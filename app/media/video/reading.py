@@ -116,7 +116,8 @@ class Video:
         if "mp4" in formats:
             size, last = self._container.size or 0, stream.index_entries[-1:]
             return stated if any(0 < size < each.pos + each.size for each in last) else None
-        if "avi" in formats:  # FFmpeg shortens a cut file's duration, but not its count.
+        if "avi" in formats and (stream.duration or 0) < stream.frames:
+            # FFmpeg has shortened the duration of a file that is shorter than its header says.
             stated = stream.frames * (stream.time_base or Fraction(0))
         elif not {"matroska", "flv"} & set(formats) or stream.duration:
             return None  # The duration is FFmpeg's estimate.

@@ -12,8 +12,7 @@ from av.container import OutputContainer
 from app.media.video.clock import Clock
 from app.media.video.reading import open_container
 
-# What every player takes from MP4 is copied. The rest, such as a camera's G.711, becomes AAC.
-COPIED = ("aac", "mp3")
+# AAC, which every player takes, is copied. The rest, such as a camera's G.711, becomes AAC.
 RATE = 48_000
 
 AudioPacket: TypeAlias = "av.Packet[av.AudioStream]"
@@ -24,7 +23,7 @@ class Soundtrack:
 
     def __init__(self, source: av.AudioStream, output: OutputContainer, origin: Fraction) -> None:
         self._source, self._output, self._clock = source, output, Clock(source, origin)
-        if source.codec_context.codec.canonical_name in COPIED:
+        if source.codec_context.codec.canonical_name == "aac":
             self._stream = output.add_stream_from_template(source)
             self._packets = self._copied()
         else:
@@ -53,11 +52,14 @@ class Soundtrack:
             yield packet
 
     def _encoded(self) -> Iterator[AudioPacket]:
-        kind, resampler = None, av.AudioResampler()
+        kind, resampler, end = None, av.AudioResampler(), None
         for frame in self._decoded():
             if kind != (kind := (frame.format.name, frame.layout.name, frame.rate)):
                 resampler = av.AudioResampler("fltp", self._stream.layout, RATE)
-            time = self._clock.time(frame.pts, Fraction(frame.samples, frame.rate))
+            duration = Fraction(frame.samples, frame.rate)
+            time = self._clock.time(frame.pts, duration)
+            time = time if end is None else max(time, end)  # A network's jitter makes overlaps.
+            end = time + duration
             frame.pts, frame.time_base = round(time * frame.rate), Fraction(1, frame.rate)
             for resampled in resampler.resample(frame):
                 yield from self._stream.encode(resampled)

@@ -83,7 +83,7 @@ class _Recorder:
         encoder.time_base = TICK
         encoder.colorspace, encoder.color_range = Colorspace.ITU709, ColorRange.MPEG
         encoder.color_trc, encoder.color_primaries = ColorTrc.BT709, ColorPrimaries.BT709
-        if self._sound:
+        if self._sound and self._sound.path.is_file():  # A stream cannot be read twice.
             origin = self._sound.clock.origin or Fraction(0)
             self._tracks = soundtracks(self._sound.path, self._output, origin, self._files)
         return stream

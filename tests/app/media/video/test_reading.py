@@ -150,6 +150,11 @@ def test_untagged_hd_is_bt709(read):
     assert shown.getpixel((9, 9)) == pytest.approx((200, 30, 30), abs=4)
 
 
+def test_reserved_colour_tag_counts_as_none(read):
+    data = encoded(greys(3), setup=lambda stream: setattr(stream.codec_context, "colorspace", 3))
+    assert read(data)[2][1].getpixel((9, 9)) == pytest.approx((40, 40, 40), abs=3)
+
+
 def test_hlg_looks_like_the_same_scene_in_sdr(read):
     """The scene is encoded as BT.2408 has it: white at 203 of 1,000 cd/m², BT.2020 primaries."""
     scene = np.asarray(street().resize((192, 144))) / 255

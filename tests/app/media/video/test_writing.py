@@ -1,3 +1,4 @@
+import io
 from contextlib import suppress
 from fractions import Fraction
 
@@ -59,6 +60,22 @@ def test_sound_is_kept_in_step(out, format, codec):
 def test_sound_goes_on_when_the_clock_restarts(out):
     copy(2 * encoded(greys(12), "mpegts", sound=("aac", 0.5)), out)
     assert beep(out) == pytest.approx((0.5, 2.4), abs=0.25)
+
+
+def test_sound_that_came_in_bursts(out):
+    """A recorder stamps a camera's packets as they arrive: here, five at nearly one time."""
+    file = io.BytesIO()
+    with av.open(file, "w", "nut") as container:
+        video = container.add_stream("mpeg4", 10, width=64, height=48)
+        sound = container.add_stream("pcm_s16le", 8000, layout="mono")
+        container.mux(video.encode(av.VideoFrame.from_image(greys(1)[0])))
+        for i in range(20):
+            packet = av.Packet(b"\x00\x40" * 400)
+            packet.stream, packet.time_base = sound, Fraction(1, 8000)
+            packet.pts = packet.dts = i // 5 * 2000 + i % 5 * 10
+            container.mux(packet)
+    copy(file.getvalue(), out)
+    assert beep(out) == pytest.approx((0, 1), abs=0.03)
 
 
 def test_metadata_is_dropped(out):
