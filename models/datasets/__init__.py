@@ -10,7 +10,7 @@ from models.datasets.photo import Dataset, Photo
 from models.datasets.splits import MissingPartError
 from models.datasets.yolo.description import YAML_SUFFIXES, find_description
 from models.errors import DatasetError
-from models.files import files_under
+from models.files import files_under, printable
 
 __all__ = ["Dataset", "MissingPartError", "Photo", "read_dataset"]
 
@@ -43,21 +43,21 @@ def read_dataset(
     dataset = _read(path, images, split, found)
     if found.problems:
         shown = [f"{len(found.problems)} problem(s) in {path}:", *found.problems[:PROBLEMS_SHOWN]]
-        if not found.photos and not images and shown[-1].endswith("does not exist"):
+        if path.suffix.lower() == ".json" and not found.photos and "not exist" in shown[-1]:
             shown.append("If the photos are in another folder, give it with --images.")
-        raise DatasetError("\n  ".join(map(_one_line, shown)))
+        raise DatasetError("\n  ".join(map(printable, shown)))
     _warn(found)
     if not any(dataset.counts().values()):
         kind = f"{' or '.join(found.wanted)} box" if found.wanted else "box"
-        raise DatasetError(_one_line(f"{path} has no {kind} in its {len(found.photos)} photos"))
-    log.info("Read %d photos, from %s on", len(found.photos), _one_line(found.photos[0].path))
+        raise DatasetError(printable(f"{path} has no {kind} in its {len(found.photos)} photos"))
+    log.info("Read %d photos, from %s on", len(found.photos), printable(found.photos[0].path))
     return dataset
 
 
 def _read(path: Path, images: Path | None, split: str, into: Collector) -> Dataset:
     for each in filter(None, (path, images)):
         if not each.exists():
-            raise DatasetError(_one_line(f"{each} does not exist"))
+            raise DatasetError(printable(f"{each} does not exist"))
     if path.suffix.lower() in YAML_SUFFIXES:
         yolo.read(path.parent, path, images, split, into)
     elif path.is_file():
@@ -70,7 +70,7 @@ def _read(path: Path, images: Path | None, split: str, into: Collector) -> Datas
         yolo.read(path, description, images, split, into)
     else:
         raise DatasetError(
-            f"{_one_line(path)} has no VOC .xml files, and no YOLO data.yaml or classes.txt. "
+            f"{printable(path)} has no VOC .xml files, and no YOLO data.yaml or classes.txt. "
             "For COCO, give the path of the JSON file."
         )
     return into.dataset()
@@ -83,9 +83,4 @@ def _warn(found: Collector) -> None:
     if unused := [name for name in found.mapping if name not in found.named]:
         log.warning("--map renames what the data does not name: %s", ", ".join(unused))
     for what, paths in found.remarks.items():
-        log.warning("%d %s; the first is %s", len(paths), what, _one_line(paths[0]))
-
-
-def _one_line(text: object) -> str:
-    """Escape what a file's name or text could hold to forge a line or drive the terminal."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in str(text))
+        log.warning("%d %s; the first is %s", len(paths), what, printable(paths[0]))

@@ -4,8 +4,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 
 from models.errors import InputError
-
-SYNONYMS = {"person": "pedestrian"}
+from models.spec import ALIASES
 
 
 def class_name(text: str) -> str:
@@ -13,7 +12,7 @@ def class_name(text: str) -> str:
     name = " ".join(unicodedata.normalize("NFC", text).lower().replace(",", " ").split())
     if not name or not name.isprintable():
         raise InputError(f"{text!r} cannot be the name of a class")
-    return SYNONYMS.get(name, name)
+    return ALIASES.get(name, name)
 
 
 def class_names(texts: Iterable[str]) -> tuple[str, ...]:

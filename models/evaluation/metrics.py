@@ -7,12 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from pycocotools.coco import COCO
-from pycocotools.cocoeval import COCOeval
-from torchvision.ops import box_iou
 
+from models.boxes import iou
 from models.datasets import Photo
 from models.detections import Detection
 
@@ -59,6 +56,8 @@ Scores = dict[str, tuple[dict[str, float | None], Ranking]]
 
 def coco_scores(results: Results, classes: Sequence[str]) -> Scores:
     """Return the AP figures and the ranking of each class that has objects. Sizes are by box."""
+    from pycocotools.cocoeval import COCOeval
+
     truth: list[dict[str, Any]] = []
     found: list[dict[str, Any]] = []
     for image, (photo, detections) in enumerate(results):
@@ -103,7 +102,9 @@ def _annotation(image: int, label: int, box: Sequence[float], **more: float) -> 
     return {"image_id": image, "category_id": label, **shape, **more}
 
 
-def _index(annotations: list[dict[str, Any]], images: int, classes: int) -> COCO:
+def _index(annotations: list[dict[str, Any]], images: int, classes: int) -> Any:
+    from pycocotools.coco import COCO
+
     index = COCO()
     index.dataset = {
         "images": [{"id": i} for i in range(images)],
@@ -114,7 +115,7 @@ def _index(annotations: list[dict[str, Any]], images: int, classes: int) -> COCO
     return index
 
 
-def _coco_ranking(scorer: COCOeval, label: int) -> Ranking:
+def _coco_ranking(scorer: Any, label: int) -> Ranking:
     parts = []
     for each in filter(None, scorer.evalImgs):
         if each["category_id"] == label and each["aRng"] == scorer.params.areaRng[0]:
@@ -126,10 +127,10 @@ def _coco_ranking(scorer: COCOeval, label: int) -> Ranking:
 
 def _voc_ranking(photo: Photo, detections: Sequence[Detection], label: int) -> Ranking:
     own = photo.labels == label
-    boxes, difficult = torch.tensor(photo.boxes[own]), photo.ignored[own]
+    boxes, difficult = photo.boxes[own], photo.ignored[own]
     scores, hits, taken = [], [], set()
     for each in sorted(detections, key=lambda each: -each.score):
-        overlaps = box_iou(boxes.new_tensor([each.box]), boxes)[0]
+        overlaps = iou(np.array([each.box]), boxes)[0]
         match = int(overlaps.argmax()) if (overlaps >= 0.5).any() else None
         if match is None or not difficult[match]:
             scores.append(each.score)

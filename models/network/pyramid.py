@@ -64,7 +64,9 @@ class FeaturePyramid(nn.Module):
             maps[-1] = maps[-1] + self.context(features[-1])
         maps[-1] = self.top_down[-1](maps[-1])
         for i in reversed(range(len(maps) - 1)):
-            maps[i] = self.top_down[i](maps[i] + interpolate(maps[i + 1], scale_factor=2.0))
+            # CUDA's autocast enlarges in fp32, and the RoI kernel takes maps of one type.
+            enlarged = interpolate(maps[i + 1], scale_factor=2.0).to(maps[i].dtype)
+            maps[i] = self.top_down[i](maps[i] + enlarged)
         for i, (shrink, block) in enumerate(zip(self.shrink, self.bottom_up, strict=True)):
             maps[i + 1] = block(maps[i + 1] + shrink(maps[i]))
         return maps

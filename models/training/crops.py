@@ -9,12 +9,12 @@ import torch
 from numpy.random import Generator
 from PIL import Image
 from torch import Tensor
-from torch.utils.data import Dataset
+from torch.utils.data import Dataset as TorchDataset
 
-from models.datasets import Photo
+from models.datasets import Dataset, Photo
 from models.spec import DEFAULT_SIZE, PADDING
 from models.training.distort import distort
-from models.training.sampling import Sampler, Zoom, draw_scale, draw_subject
+from models.training.sampling import Sampler, Zoom, draw_scale
 
 # Zoom is relative to the photo as it is served. Small crops are cheap, and every fourth batch has
 # crops that are large enough to hold a person who fills the frame.
@@ -56,7 +56,7 @@ class Batch(NamedTuple):
         return Batch(self.pixels.to(device), [each.to(device) for each in self.truths], self.seed)
 
 
-class Crops(Dataset[Batch]):
+class Crops(TorchDataset[Batch]):
     """A batch for each key of step, shard and number of small crops.
 
     Crops `as_served` have no padding, as DETR needs, and keep nearer the usual zoom.
@@ -64,16 +64,16 @@ class Crops(Dataset[Batch]):
 
     def __init__(
         self,
-        photos: Sequence[Photo],
+        dataset: Dataset,
         side: int,
         seed: Sequence[int],
         cache_bytes: int,
         as_served: bool = False,
     ) -> None:
-        self.photos, self.side, self.seed, self.as_served = photos, side, seed, as_served
+        self.photos, self.side, self.seed, self.as_served = dataset.photos, side, seed, as_served
         self._cache: dict[int, Image.Image] = {}
         self.room = cache_bytes
-        self._sampler = Sampler(photos)
+        self._sampler = Sampler(dataset)
 
     def __getitem__(self, key: tuple[int, int, int]) -> Batch:
         step, shard, count = key
@@ -125,7 +125,7 @@ class Crops(Dataset[Batch]):
         """Cut a window from a random photo at a random zoom, usually around one of its objects."""
         index = self._sampler.draw(rng)
         photo, source = self.photos[index], self._open(index)
-        subject = draw_subject(photo, rng)
+        subject = self._sampler.draw_subject(photo, rng)
         scale = draw_scale(photo, subject, zoom, rng)
         stretch = np.exp(rng.uniform(-0.1, 0.1) * np.array([1, -1]))
         whole = np.maximum(np.round(np.array(photo.size_wh) * scale * stretch), 1)

@@ -6,15 +6,17 @@ import itertools
 import platform
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
-from torch import Tensor
-from torch.utils.data import DataLoader
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from models.hardware import usable_cores
 from models.network import Network
 from models.training.crops import Batch, Crops
+from models.training.distributed import Group
+from models.training.loader import load_batches
 from models.training.losses import compute_losses
 
 # BatchNorm needs about this many crops to see.
@@ -35,18 +37,31 @@ def trainable(network: Network) -> list[Tensor]:
 
 
 def gradient_stream(
-    network: Network, crops: Crops, batch: int, first: int
+    network: Network, crops: Crops, batch: int, first: int, group: Group
 ) -> Generator[Gradients, None, None]:
     """Yield the gradients of each step from `first` on, at the weights of that moment."""
-    device = next(network.parameters()).device
-    if device.type == "cpu":
+    if group.device.type == "cpu" and group.size == 1:
         yield from _sharded(network, crops, batch, first)
         return
-    keys = ((step, 0, batch) for step in itertools.count(first))
-    workers = usable_cores() - 1
-    crops.room //= max(workers, 1)
-    for loaded in DataLoader(crops, None, sampler=keys, num_workers=workers):
-        yield _differentiate(network, loaded.to(device))
+    objective = DistributedDataParallel(_Losses(network)) if group.size > 1 else _Losses(network)
+    for loaded in load_batches(crops, (batch + group.rank) // group.size, first, group):
+        network.zero_grad()
+        losses = objective(loaded)
+        torch.stack(list(losses.values())).sum().backward()
+        values = [cast(Tensor, weight.grad) for weight in trainable(network)]
+        count = int(group.total(len(loaded.pixels)))
+        yield Gradients(values, {k: v.item() for k, v in losses.items()}, count)
+
+
+class _Losses(nn.Module):
+    """Both stages as one forward pass, whose gradients DistributedDataParallel then averages."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        return compute_losses(self.network, batch)
 
 
 def _sharded(network: Network, crops: Crops, batch: int, first: int) -> Iterator[Gradients]:

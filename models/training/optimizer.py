@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from fnmatch import fnmatchcase
 from typing import Any
 
 import torch
@@ -14,8 +15,9 @@ from models.network import Network
 TRUNK_RATE = 0.3
 WEIGHT_DECAY = 0.05
 MOMENTUM = 0.9
-# A convolution with fewer outputs than this makes predictions, not features.
-LEAST_OUTPUTS = 16
+# These convolutions make predictions, not features. A gate sees one vector a crop: too few for
+# its gradient to fill a matrix.
+NOT_HIDDEN = ("proposer.towers.?.2.*", "*.excite.*")
 
 
 class Muon(torch.optim.Optimizer):
@@ -63,7 +65,6 @@ def make_optimizers(network: Network, rate: float) -> list[torch.optim.Optimizer
             peak = rate * (TRUNK_RATE if name.startswith("trunk.") else 1)
             decay = WEIGHT_DECAY if weight.ndim > 1 else 0
             group = {"params": [weight], "peak": peak, "lr": peak, "weight_decay": decay}
-            # A gate sees one vector a crop: too few for its gradient to fill a matrix.
-            hidden = weight.ndim == 4 and len(weight) >= LEAST_OUTPUTS and ".excite." not in name
+            hidden = weight.ndim == 4 and not any(fnmatchcase(name, each) for each in NOT_HIDDEN)
             (convolutions if hidden else others).append(group)
     return [Muon(convolutions), torch.optim.AdamW(others, betas=(MOMENTUM, 0.99), fused=True)]

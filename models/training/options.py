@@ -1,10 +1,12 @@
 """The options of a training run, and their command line. Importing this does not import torch."""
 
-import argparse
-from collections.abc import Sequence
+from argparse import ArgumentParser
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Self
 
+from models.datasets.names import parse_classes, parse_mapping
 from models.errors import InputError
 
 DEFAULT_MINUTES = 30.0
@@ -16,10 +18,16 @@ class TrainingOptions:
     data: Path
     out: Path = Path("runs/model.safetensors")
     images: Path | None = None
+    classes: tuple[str, ...] | None = None
+    mapping: Mapping[str, str] | None = None
+    val: Path | None = None
+    val_images: Path | None = None
+    no_val: bool = False
     start: str | None = None
     backbone: str | None = None
     detr: Path | None = None
     resume: bool = False
+    overwrite: bool = False
     minutes: float | None = None
     steps: int | None = None
     rate: float | None = None
@@ -43,8 +51,17 @@ class TrainingOptions:
             raise InputError(f"--levels must each be at least 1, got {self.levels}")
         if self.seed < 0:
             raise InputError(f"--seed must not be negative, got {self.seed}")
-        if self.out.is_dir():
-            raise InputError(f"--out names a folder, {self.out}; give a file's path")
+        if not 0 <= self.cache_gb < float("inf"):
+            raise InputError(f"--cache-gb must be a number from 0 up, got {self.cache_gb}")
+
+    @classmethod
+    def of(cls, arguments: Mapping[str, Any]) -> Self:
+        """Take what the parser of `add_arguments` gave."""
+        given = {name: value for name, value in arguments.items() if value is not None}
+        for name, parse in (("classes", parse_classes), ("mapping", parse_mapping)):
+            if name in given:
+                given[name] = parse(given[name])
+        return cls(**given)
 
     @property
     def peak_rate(self) -> float:
@@ -58,19 +75,23 @@ class TrainingOptions:
         return {name: "unset" if each is None else str(each) for name, each in chosen.items()}
 
 
-def parse(arguments: Sequence[str], program: str) -> TrainingOptions:
-    parser = argparse.ArgumentParser(
-        program, description="Train or fine-tune a detector.", argument_default=argparse.SUPPRESS
-    )
+def add_arguments(parser: ArgumentParser) -> None:
     add, default = parser.add_argument, TrainingOptions
     add("data", type=Path, help="a COCO JSON file, a Pascal VOC folder or a YOLO folder")
-    add("--images", type=Path, help="the folder of a COCO file's photos (default: the file's own)")
+    add("--images", type=Path, help="the photos' folder, where they do not lie with the labels")
+    add("--classes", help="learn only these, such as pedestrian,car (default: the data's)")
+    add("--map", dest="mapping", metavar="MAP", help="merge names, such as van=car,bus=car")
+    validation = parser.add_mutually_exclusive_group().add_argument
+    validation("--val", type=Path, help="a set to score on (default: the data's own, or a tenth)")
+    validation("--no-val", action="store_true", help="learn from every photo, and score none")
+    add("--val-images", type=Path, help="the folder of --val's photos (default: --images)")
     add("--out", type=Path, help=f"the checkpoint to write (default: {default.out})")
     origin = parser.add_mutually_exclusive_group().add_argument
     origin("--from", dest="start", metavar="MODEL", help="a preset or checkpoint to start from")
     origin("--backbone", choices=["mobilenet", "detr"], help="start afresh as small or large did")
     add("--detr", type=Path, help="for large, a folder with DETR's files in place of the hub")
     add("--resume", action="store_true", help="go on with the interrupted run that wrote --out")
+    add("--overwrite", action="store_true", help="replace what an earlier run wrote to --out")
     budget = parser.add_mutually_exclusive_group().add_argument
     budget("--minutes", type=float, help=f"the budget in time (default: {DEFAULT_MINUTES:g})")
     budget("--steps", type=int, help="the budget in steps, which makes a run repeatable")
@@ -90,7 +111,6 @@ def parse(arguments: Sequence[str], program: str) -> TrainingOptions:
     add("--seed", type=int, help=f"(default: {default.seed})")
     add("--device", help="cpu, cuda, cuda:1 ... (default: a GPU when there is one)")
     add("--cache-gb", type=float, help=f"memory for decoded photos (default: {default.cache_gb:g})")
-    return TrainingOptions(**vars(parser.parse_args(arguments)))
 
 
 def levels(text: str) -> tuple[int, ...]:

@@ -1,14 +1,13 @@
 """What training looks at: which photo, which of its objects, and how closely."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from models.datasets import Photo
-from models.spec import DEFAULT_SIZE, STREET_CLASSES
+from models.datasets import Dataset, Photo
+from models.spec import DEFAULT_SIZE
 
 # The least and greatest scale, relative to the photo as it is served.
 Zoom = tuple[float, float]
@@ -27,20 +26,25 @@ LEAST_SUBJECT, TINY_ZOOM = 20, (0.85, 1.2)
 class Sampler:
     """Draws the index of a photo, more often if it has cars or many small objects."""
 
-    def __init__(self, photos: Sequence[Photo]) -> None:
-        odds = [_interest(photo) for photo in photos]
+    def __init__(self, dataset: Dataset) -> None:
+        self._weights = np.array([CAR_WEIGHT if name == "car" else 1 for name in dataset.classes])
+        odds = [self._interest(photo) for photo in dataset.photos]
         self._bounds = np.cumsum(odds[:-1]) / sum(odds)
 
     def draw(self, rng: Generator) -> int:
         return int(np.searchsorted(self._bounds, rng.random()))
 
+    def draw_subject(self, photo: Photo, rng: Generator) -> int | None:
+        """Return the index of an object to cut around, or None to cut anywhere."""
+        odds = self._weights[photo.labels] * ~photo.ignored
+        if not odds.any() or rng.random() >= CENTRED_SHARE:
+            return None
+        return int(rng.choice(len(odds), p=odds / odds.sum()))
 
-def draw_subject(photo: Photo, rng: Generator) -> int | None:
-    """Return the index of an object to cut around, or None to cut anywhere."""
-    odds = np.where(photo.labels == STREET_CLASSES.index("car"), CAR_WEIGHT, 1) * ~photo.ignored
-    if not odds.any() or rng.random() >= CENTRED_SHARE:
-        return None
-    return int(rng.choice(len(odds), p=odds / odds.sum()))
+    def _interest(self, photo: Photo) -> float:
+        rarity = float(self._weights[photo.labels].max(initial=1))
+        hard = (_served_sides(photo) < HARD_SIDE) & ~photo.ignored
+        return rarity * math.sqrt(1 + min(hard.sum(), MOST_HARD))
 
 
 def draw_scale(photo: Photo, subject: int | None, zoom: Zoom, rng: Generator) -> float:
@@ -51,12 +55,6 @@ def draw_scale(photo: Photo, subject: int | None, zoom: Zoom, rng: Generator) ->
     most = min(zoom[1], MOST_ENLARGEMENT * max(photo.size_wh) / DEFAULT_SIZE)
     zoom = min(zoom[0], 0.8 * most), most
     return math.exp(rng.uniform(*np.log(zoom))) * DEFAULT_SIZE / max(photo.size_wh)
-
-
-def _interest(photo: Photo) -> float:
-    rarity = CAR_WEIGHT if STREET_CLASSES.index("car") in photo.labels else 1
-    hard = (_served_sides(photo) < HARD_SIDE) & ~photo.ignored
-    return rarity * math.sqrt(1 + min(hard.sum(), MOST_HARD))
 
 
 def _served_sides(photo: Photo) -> NDArray[np.float64]:

@@ -2,18 +2,19 @@
 
 import copy
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save
+from safetensors.torch import load, save
 from torch import Tensor, nn
 
 from models.checkpoint import Arrays, Checkpoint
 from models.errors import CheckpointError
 from models.files import replacing
 from models.network import Network
+from models.training.history import Row
 from models.training.optimizer import make_optimizers
 from models.training.options import TrainingOptions
 
@@ -25,17 +26,38 @@ class Progress:
     steps: int = 0
     crops: int = 0
     seconds: float = 0.0
+    history: list[Row] = field(default_factory=list)
+
+    @property
+    def scores(self) -> list[Row]:
+        return [row for row in self.history if "AP" in row]
+
+    @property
+    def best(self) -> Row | None:
+        """The best scoring after the start, and the latest of equals."""
+        trained = (row for row in reversed(self.scores) if row["step"])
+        return max(trained, key=lambda row: row["AP"], default=None)
+
+    def record(self, figures: Row, spent: float) -> None:
+        if not self.history or self.history[-1]["step"] != self.steps:
+            self.history.append({"step": self.steps, "crops": self.crops, "spent": spent})
+        self.history[-1] |= figures
 
 
 class Run:
-    """The weights being trained, their running average (which is what gets saved) and momenta."""
+    """The weights being trained, their momenta, their running average, and its best so far."""
 
     def __init__(
-        self, network: Network, ranges: Arrays, options: TrainingOptions, device: torch.device
+        self,
+        network: Network,
+        ranges: Arrays,
+        options: TrainingOptions,
+        data_digest: str,
+        device: torch.device,
     ) -> None:
-        self._ranges, self._recipe = ranges, options.recipe
+        self._ranges, self._recipe, self._data_digest = ranges, options.recipe, data_digest
         self.network = network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-        self.average = copy.deepcopy(self.network)
+        self.average, self._best = copy.deepcopy(self.network), copy.deepcopy(self.network)
         self.optimizers = make_optimizers(self.network, options.peak_rate)
         self.progress = Progress()
 
@@ -46,10 +68,25 @@ class Run:
             if mean.is_floating_point():
                 mean.lerp_(now, 1 - decay)
 
+    def record_scores(self, scores: Row, spent: float) -> None:
+        self.progress.record(scores, spent)
+        if self.progress.best is self.progress.history[-1]:
+            self._best.load_state_dict(self.average.state_dict())
+
+    @property
+    def kept(self) -> Network:
+        """The average that scored best, or the latest if none has been scored."""
+        return self._best if self.progress.best else self.average
+
+    def latest(self) -> Checkpoint:
+        return Checkpoint(self.average.spec, self.average.weights()).as_stored()
+
     def checkpoint(self) -> Checkpoint:
-        spec = self.average.spec
-        spec = replace(spec, crops_seen=spec.crops_seen + self.progress.crops)
-        return Checkpoint(spec, self.average.weights(), self._ranges)
+        spec = self.kept.spec
+        kept = self.progress.best or {"crops": self.progress.crops, "threshold": spec.threshold}
+        crops_seen = spec.crops_seen + int(kept["crops"])
+        spec = replace(spec, crops_seen=crops_seen, threshold=kept["threshold"])
+        return Checkpoint(spec, self.kept.weights(), self._ranges)
 
     def save(self, path: Path) -> None:
         tensors = self._networks().state_dict()
@@ -57,7 +94,11 @@ class Run:
             for slot, state in optimizer.state_dict()["state"].items():
                 tensors |= {f"optimizer.{i}.{slot}.{name}": each for name, each in state.items()}
         tensors = {name: each.cpu().contiguous() for name, each in tensors.items()}
-        about = {"progress": asdict(self.progress), "recipe": self._recipe}
+        about = {
+            "progress": asdict(self.progress),
+            "recipe": self._recipe,
+            "data": self._data_digest,
+        }
         with replacing(path) as scratch:
             scratch.write_bytes(save(tensors, {"run": json.dumps(about)}))
 
@@ -68,7 +109,10 @@ class Run:
             if changed := [k for k, v in about["recipe"].items() if self._recipe[k] != v]:
                 was = ", ".join(f"--{name} {about['recipe'][name]}" for name in changed)
                 raise ValueError(f"give the same command as before, which had {was}")
-            self.progress, tensors = Progress(**about["progress"]), load_file(path)
+            if about["data"] != self._data_digest:
+                raise ValueError("it had other photos, labels, classes or validation")
+            # Read, not mapped: Windows cannot replace a mapped file, as the next save must.
+            self.progress, tensors = Progress(**about["progress"]), load(path.read_bytes())
             networks = self._networks()
             networks.load_state_dict({name: tensors.pop(name) for name in networks.state_dict()})
             states = [optimizer.state_dict() for optimizer in self.optimizers]
@@ -80,13 +124,13 @@ class Run:
                 states[int(i)]["state"].setdefault(int(slot), {})[name] = laid_out
         except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
             raise CheckpointError(
-                f"{path} is damaged or belongs to a run with other options: {str(error)[:300]}"
+                f"{path} is damaged or belongs to another run: {str(error)[:300]}"
             ) from error
         for optimizer, state in zip(self.optimizers, states, strict=True):
             optimizer.load_state_dict(state)
 
     def _networks(self) -> nn.Module:
-        return nn.ModuleDict({"network": self.network, "average": self.average})
+        return nn.ModuleDict({"network": self.network, "average": self.average, "best": self._best})
 
 
 def _tensors(module: nn.Module) -> list[Tensor]:

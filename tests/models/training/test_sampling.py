@@ -4,11 +4,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from models.datasets import Dataset
 from models.training.crops import Crops
-from models.training.sampling import Sampler, draw_scale, draw_subject
+from models.training.sampling import Sampler, draw_scale
 from tests.pictures import SAMPLE, labelled
 
-PERSON, CAR = 0, 1
+CLASSES = ("car", "pedestrian")
+CAR, PERSON = 0, 1
+
+
+def sampler_of(photos):
+    return Sampler(Dataset(photos, CLASSES))
 
 
 def square(side, label=PERSON, ignored=False):
@@ -21,7 +27,7 @@ def rng():
 
 
 def test_cars_and_small_objects_are_drawn_more_often(rng):
-    sampler = Sampler(
+    sampler = sampler_of(
         [
             labelled(square(200)),
             labelled(*[square(30, ignored=True)] * 9),
@@ -30,15 +36,15 @@ def test_cars_and_small_objects_are_drawn_more_often(rng):
         ]
     )
     drawn = Counter(sampler.draw(rng) for _ in range(10_000))
-    assert [drawn[i] / drawn[0] for i in range(4)] == pytest.approx([1, 1, 2, 5], rel=0.1)
+    assert [drawn[i] / drawn[0] for i in range(4)] == pytest.approx([1, 1, 2, 3], rel=0.1)
 
 
 def test_a_lone_photo_is_always_drawn(rng):
-    assert Sampler([labelled()]).draw(rng) == 0
+    assert sampler_of([labelled()]).draw(rng) == 0
 
 
 def test_an_ignored_box_is_never_the_subject(rng):
-    crowd = square(50, ignored=True)
+    crowd, draw_subject = square(50, ignored=True), sampler_of([labelled()]).draw_subject
     assert {draw_subject(labelled(crowd, square(50)), rng) for _ in range(50)} == {None, 1}
     assert {draw_subject(labelled(crowd), rng) for _ in range(50)} == {None}
 
@@ -54,6 +60,6 @@ def test_zoom_keeps_a_small_subject_legible(rng, shrink, side, least, most):
 def test_crops_hold_their_subject_near_its_size(monkeypatch):
     monkeypatch.setattr("models.training.sampling.CENTRED_SHARE", 1)
     photo = replace(labelled(((400, 300, 412, 312), CAR, False), size_wh=(768, 576)), path=SAMPLE)
-    for truth in Crops([photo], 192, [0], 2**30)[0, 0, 16].truths:
+    for truth in Crops(Dataset([photo], CLASSES), 192, [0], 2**30)[0, 0, 16].truths:
         assert len(truth.boxes) in (1, 4)
         assert (truth.boxes[:, 2:] - truth.boxes[:, :2] > 7.5).all()

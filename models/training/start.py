@@ -1,0 +1,31 @@
+"""The network that a run starts from."""
+
+from dataclasses import replace
+
+from models.checkpoint import Checkpoint
+from models.datasets import Dataset
+from models.datasets.fingerprints import fingerprints
+from models.network import Network
+from models.network.classes import with_classes
+from models.spec import ModelSpec, NetworkConfig
+from models.training.options import TrainingOptions
+
+
+def first_network(start: Checkpoint | None, data: Dataset, options: TrainingOptions) -> Network:
+    """Return `start` or a new network, with the data's classes. Other levels start a new head."""
+    start = start and with_classes(start, data.classes)
+    fresh = ModelSpec(NetworkConfig(options.backbone or NetworkConfig.trunk), data.classes)
+    spec = start.spec if start else fresh
+    old = spec.config
+    config = replace(
+        old, pooling=options.pooling or old.pooling, levels=options.levels or old.levels
+    )
+    seen = fingerprints(data.photos, spec.training.get("fingerprints", ""))
+    spec = replace(spec, config=config, training=spec.training | {"fingerprints": seen})
+    network = Network(spec, start is None, options.detr)
+    if start:
+        keeps_head = config.levels == old.levels
+        network.load_weights(
+            {k: v for k, v in start.weights.items() if keeps_head or not k.startswith("head.")}
+        )
+    return network
