@@ -36,7 +36,7 @@ class Counter:
         for each in tracks.confirmed:
             if each.track not in self._walkers:
                 self._walkers[each.track] = _Walker(self._places, each, self._first_wh)
-            events += self._walkers[each.track].add(each, tracks.size_wh)
+            events += self._walkers[each.track].add(each)
         for track in tracks.ended:
             if walker := self._walkers.pop(track, None):
                 events += walker.finish(gone=True)
@@ -71,8 +71,8 @@ class _Walker:
         ]
         self._last: Step | None = None
 
-    def add(self, sighting: Sighting, frame_wh: Size) -> Iterator[Event]:
-        x1, y1, x2, y2 = box = resized(sighting.box, frame_wh, self._size_wh)
+    def add(self, sighting: Sighting) -> Iterator[Event]:
+        x1, y1, x2, y2 = box = resized(sighting.box, sighting.size_wh, self._size_wh)
         size = math.sqrt((x2 - x1) * (y2 - y1))
         return self._walk(self.path.add(Step(sighting.time, *foot(box, self._size_wh), size)))
 

@@ -12,10 +12,12 @@ from models.boxes import Floats
 
 # For the centre's x and y, and the logarithms of width and height: the deviation of a detection,
 # of a new track's speed in a second, and of the change in speed and in position over a second.
-NOISE = np.array([0.06, 0.06, 0.15, 0.08])
-FIRST_SPEED = np.array([2.0, 1.0, 0.2, 0.2])
-ACCELERATION = np.array([0.5, 0.3, 0.03, 0.03])
+NOISE = np.array([0.07, 0.07, 0.18, 0.1])
+FIRST_SPEED = np.array([2.0, 2.0, 0.2, 0.2])
+ACCELERATION = np.array([0.2, 0.2, 0.03, 0.03])
 DRIFT = np.array([0.05, 0.05, 0.15, 0.08])
+# What moves fast also changes speed more, if only through perspective: by this share in a second.
+SWERVE = 0.25
 # Errors follow Student's t with these degrees of freedom: a half-hidden object's box is far off.
 FREEDOM = 4
 
@@ -40,7 +42,8 @@ class Motion:
 
     def advance(self, seconds: float) -> None:
         unit = self._unit()
-        push = (ACCELERATION * unit) ** 2 * seconds
+        pace = np.array([*[np.hypot(*self.speed[:2])] * 2, *self.speed[2:]])
+        push = ((ACCELERATION * unit) ** 2 + (SWERVE * pace) ** 2) * seconds
         self.position = self.position + self.speed * seconds
         self.variance = (
             self.variance
@@ -52,7 +55,9 @@ class Motion:
 
     def correct(self, box: Floats) -> None:
         error = _coordinates(box) - self.position
-        total = self.variance + (NOISE * self._unit()) ** 2
+        noise = (NOISE * self._unit()) ** 2
+        misfit = (error**2 / (self.variance + noise)).sum()
+        total = self.variance + noise * max(1, (FREEDOM + misfit) / (FREEDOM + 4))
         gain, speed_gain = self.variance / total, self._covariance / total
         self.position, self.speed = self.position + gain * error, self.speed + speed_gain * error
         self._speed_variance = self._speed_variance - speed_gain * self._covariance

@@ -6,29 +6,24 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
-import lap
 import numpy as np
 
-from models.boxes import Floats
+from models.boxes import Floats, area, intersection
 from models.detections import DEFAULT_DETECTIONS, Detections, SearchOptions
 from models.detector import Detector
 from models.errors import InputError
-from models.pictures.decoding import Picture
 from models.pictures.sources import ImageLike, read_picture
 from models.spec import DEFAULT_SIZE
-from models.tracking.motion import Motion, surprise
-from models.tracking.places import Places, Size, foot, resized
+from models.tracking.appearance import describe
+from models.tracking.matching import match
+from models.tracking.places import Places, Size, foot
+from models.tracking.track import Track
 from models.tracking.tracks import Sighting, Tracks
 
 # A track goes on through detections down to this share of the score that starts one.
 WEAK = 0.2
-# The most that a match may cost, in negative log-likelihood, with a sure and with a weak detection.
-GATE, WEAK_GATE = 14.0, 7.0
-# A new track is confirmed by a sure detection this many seconds later, and dropped if it stays
-# unseen for `NEW_PATIENCE` or unconfirmed for `PATIENCE`.
-CONFIRMATION, NEW_PATIENCE = 0.25, 0.5
-# A hidden track is awaited for this many seconds, or as long as it had stood still, up to a limit.
-PATIENCE, LONGEST_PATIENCE = 3.0, 120.0
+# A box with this share of it inside a tracked one of its class is a part of that, and starts none.
+PART = 0.6
 
 
 class Observation(NamedTuple):
@@ -36,6 +31,7 @@ class Observation(NamedTuple):
 
     detections: Detections
     size_wh: Size
+    looks: Floats
 
 
 class Tracker:
@@ -66,8 +62,8 @@ class Tracker:
         self.labels = tuple(options.labels)
         self._detector, self._min_score = detector, options.min_score
         self._options = replace(options, min_score=WEAK * options.min_score)
-        self._places = places or Places()
-        self._tracks: list[_Track] = []
+        self._ignore = places.ignore if places else ()
+        self._tracks: list[Track] = []
         self._numbers = itertools.count(1)
         self._time: float | None = None
         self._first_wh: Size | None = None
@@ -78,8 +74,9 @@ class Tracker:
 
     def search(self, image: ImageLike) -> Observation:
         """Run the model. This changes nothing, so threads may search several frames at once."""
-        picture: Picture = read_picture(image, self._options.long_side)
-        return Observation(self._detector.search(picture, self._options), picture.size_wh)
+        picture = read_picture(image, self._options.long_side)
+        found = self._detector.search(picture, self._options)
+        return Observation(found, picture.size_wh, describe(picture, found.xyxy))
 
     def update(self, observation: Observation, time: float) -> Tracks:
         """Take the next frame's observation, or the last one again if nothing has moved."""
@@ -88,78 +85,45 @@ class Tracker:
                 f"time must be seconds that never run back; {time} follows {self._time}"
             )
         elapsed, self._time = 0 if self._time is None else time - self._time, time
-        size_wh = observation.size_wh
+        found, size_wh, looks = observation
+        # Tracks live in the first frame's pixels, whatever size later frames have.
         first_wh = self._first_wh = self._first_wh or size_wh
-        found = observation.detections
         boxes = found.xyxy * np.tile(np.divide(first_wh, size_wh), 2)
-        heeded = [
-            not any(area.contains(foot(box, first_wh)) for area in self._places.ignore)
-            for box in boxes.tolist()
-        ]
-        found, boxes = found[np.array(heeded, bool)], boxes[heeded]
+        if self._ignore:
+            feet = (foot(box, first_wh) for box in boxes.tolist())
+            heeded = np.flatnonzero([not any(a.contains(f) for a in self._ignore) for f in feet])
+            found, boxes, looks = found[heeded], boxes[heeded], looks[heeded]
 
-        ended = [track.number for track in self._tracks if track.is_lost(elapsed)]
+        ended = tuple(track.number for track in self._tracks if track.is_lost(elapsed, first_wh))
         self._tracks = [track for track in self._tracks if track.number not in ended]
         for track in self._tracks:
             track.advance(elapsed)
-        owners = self._match(found, boxes)
-        visible, confirmed = [], []
+        owners = self._assign(found, boxes, looks, time)
+
+        visible, confirmed = list[Sighting](), list[Sighting]()
         for i, each in enumerate(found):
-            sure = each.score >= self._min_score
-            if i not in owners and sure:
-                owners[i] = _Track(next(self._numbers), each.label, boxes[i], time)
-                self._tracks.append(owners[i])
-            elif i in owners:
-                owners[i].motion.correct(boxes[i])
-            if i in owners:
-                visible.append(Sighting(each.label, each.score, each.box, owners[i].number, time))
-                own = replace(visible[-1], box=resized(each.box, size_wh, first_wh))
-                confirmed += owners[i].see(own, sure)
-        confirmed = [replace(each, box=resized(each.box, first_wh, size_wh)) for each in confirmed]
+            if owner := owners.get(i):
+                sighting = Sighting(each.label, each.score, each.box, owner.number, time, size_wh)
+                confirmed += owner.report(sighting, self._min_score)
+                if max(each.score, owner.score * owner.confirmed) >= self._min_score:
+                    visible.append(sighting)
         settled = min((track.born for track in self._tracks if not track.confirmed), default=time)
-        return Tracks(time, size_wh, (*visible,), (*confirmed,), (*ended,), settled, found.warnings)
+        return Tracks(time, size_wh, (*visible,), (*confirmed,), ended, settled, found.warnings)
 
-    def _match(self, found: Detections, boxes: Floats) -> dict[int, "_Track"]:
-        """Return the track of each detection that has one."""
-        if not self._tracks or not len(found):
-            return {}
-        costs = surprise([track.motion for track in self._tracks], boxes)
-        costs -= np.where(found.scores >= self._min_score, GATE, WEAK_GATE)
-        costs[np.array([track.label for track in self._tracks])[:, None] != found.labels] = 1
-        _, _, rows = lap.lapjv(costs, extend_cost=True, cost_limit=0)
-        return {i: self._tracks[row] for i, row in enumerate(rows) if row >= 0}
-
-
-class _Track:
-    def __init__(self, number: int, label: str, box: Floats, time: float) -> None:
-        self.number, self.label, self.born, self.motion = number, label, time, Motion(box)
-        self.confirmed = False
-        self._waiting: list[Sighting] = []
-        self._age = self._unseen = self._stood = 0.0
-        self._spot, self._arrived = self.motion.position[:2], time
-
-    def is_lost(self, elapsed: float) -> bool:
-        if not self.confirmed:
-            return self._unseen > NEW_PATIENCE or max(self._age, elapsed) > PATIENCE
-        if self._stood > PATIENCE:
-            return self._unseen > min(self._stood, LONGEST_PATIENCE)
-        return self._unseen + elapsed > PATIENCE
-
-    def advance(self, elapsed: float) -> None:
-        elapsed = min(elapsed, PATIENCE)
-        self._age += elapsed
-        if self._stood <= PATIENCE or not self._unseen:
-            self.motion.advance(elapsed)
-        self._unseen += elapsed
-
-    def see(self, sighting: Sighting, sure: bool) -> list[Sighting]:
-        """Return the sightings that may now be counted."""
-        if math.dist(self.motion.position[:2], self._spot) > self.motion.size / 4:
-            self._spot, self._arrived = self.motion.position[:2], sighting.time
-        self._unseen, self._stood = 0, sighting.time - self._arrived
-        self._waiting.append(sighting)
-        self.confirmed |= sure and self._age >= CONFIRMATION
-        if not self.confirmed:
-            return []
-        released, self._waiting = self._waiting, []
-        return released
+    def _assign(
+        self, found: Detections, boxes: Floats, looks: Floats, time: float
+    ) -> dict[int, Track]:
+        """Return the track, corrected or new, of each detection that gets one."""
+        labels = found.labels
+        owners = match(self._tracks, boxes, looks, labels, found.scores)
+        covered = intersection(boxes, boxes) / area(boxes)[:, None]
+        covered *= found.class_ids[:, None] == found.class_ids
+        np.fill_diagonal(covered, 0)
+        hidden = covered[:, list(owners)].max(1, initial=0)
+        for i, track in owners.items():
+            track.correct(boxes[i], looks[i], found.scores[i], 1 - hidden[i])
+        for i in np.flatnonzero(found.scores >= self._min_score).tolist():
+            if i not in owners and covered[i, list(owners)].max(initial=0) < PART:
+                owners[i] = Track(next(self._numbers), found[i], time, boxes[i], looks[i])
+                self._tracks.append(owners[i])
+        return owners

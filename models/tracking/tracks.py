@@ -8,10 +8,11 @@ from models.detections import Detection
 
 @dataclass(frozen=True)
 class Sighting(Detection):
-    """A detection, the number of its track, and the time of its frame in seconds."""
+    """A detection, the number of its track, and its frame's time in seconds and size."""
 
     track: int
     time: float
+    size_wh: tuple[int, int]
 
 
 @dataclass(frozen=True)

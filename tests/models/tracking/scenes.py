@@ -34,7 +34,8 @@ def standing(x, y, size=PERSON, score=0.9):
 def observe(objects, size_wh=FRAME):
     rows = np.array(sorted(filter(None, objects), key=lambda row: -row[4]), float).reshape(-1, 6)
     boxes = rows[:, :4] * np.tile(np.divide(size_wh, FRAME), 2)
-    return Observation(Detections(boxes, rows[:, 4], rows[:, 5].astype(int), SPEC.classes), size_wh)
+    found = Detections(boxes, rows[:, 4], rows[:, 5].astype(int), SPEC.classes)
+    return Observation(found, size_wh, np.eye(2)[found.class_ids])
 
 
 def film(objects, seconds, fps=10, **options):
