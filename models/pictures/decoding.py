@@ -77,12 +77,16 @@ def decode(data: bytes, long_side: int | None = None, max_pixels: int = MAX_PIXE
     with _naming_faults(max_pixels):
         if not data.startswith(jpeg.START):
             return _decode(_open(data, max_pixels), long_side)
-        cleaned = jpeg.clean(data)
+        cleaned, strict = jpeg.clean(data), None
         if not cleaned.cut_short:
             with suppress(OSError):
-                return _decode(_open(cleaned.strict(), max_pixels), long_side)
-        partial = _decode(_open(cleaned.lenient(), max_pixels), long_side)
-        return replace(partial, warnings=(CUT_SHORT,))
+                strict = _decode(_open(cleaned.strict(), max_pixels), long_side)
+        if strict and cleaned.ended:
+            return strict
+        # Some cameras write no end marker. The two readings go on with different bits after the
+        # last byte, so they agree only if none was needed.
+        lenient = _decode(_open(cleaned.lenient(), max_pixels), long_side)
+        return lenient if lenient == strict else replace(lenient, warnings=(CUT_SHORT,))
 
 
 def from_pillow(image: Image.Image, long_side: int | None = None) -> Picture:

@@ -33,6 +33,7 @@ class Cleaned(NamedTuple):
     data: bytes
     cut_short: bool
     single_scan: bool
+    ended: bool
 
     def strict(self) -> bytes:
         """At an end marker libjpeg fills in grey and says nothing. Without one, it runs dry.
@@ -72,7 +73,7 @@ def clean(data: bytes) -> Cleaned:
     single = covered and len(scans) == 1 and frames[0].code in _SEQUENTIAL_HUFFMAN
     coding = (part for each in kept for part in (each.whole, each.entropy_coded))
     cleaned = b"".join([data[:2], *metadata.values(), *coding])
-    return Cleaned(cleaned, not (single or (covered and ended)), single)
+    return Cleaned(cleaned, not (single or (covered and ended)), single, ended)
 
 
 def _segments(data: bytes) -> Iterator[_Segment]:

@@ -3,7 +3,7 @@ import random
 from contextlib import suppress
 
 import pytest
-from PIL import Image
+from PIL import Image, ImageChops
 
 from models.errors import InputError, LimitError
 from models.pictures import jpeg
@@ -20,6 +20,7 @@ KINDS = {
     "RGB": saved(SMALL, "JPEG", keep_rgb=True),
     "progressive": saved(SMALL, "JPEG", progressive=True),
 }
+SINGLE_SCAN = [kind for kind in KINDS if kind != "progressive"]
 SOS = b"\xff\xda"
 
 
@@ -55,6 +56,28 @@ def test_file_cut_anywhere_says_so(kind, ending):
     for cut in cuts:
         if b"\xff\xc4" not in data[max(cut - 99, cuts[0]) : cut + 1] or not ending:
             assert decode(data[:cut] + ending, 48).warnings == (CUT_SHORT,), cut
+
+
+@pytest.mark.parametrize("kind", SINGLE_SCAN)
+def test_file_that_lacks_only_its_end_marker_gets_no_warning(kind):
+    assert decode(KINDS[kind][:-2]).warnings == ()
+
+
+@pytest.mark.parametrize("data", KINDS.values(), ids=KINDS)
+def test_losing_the_last_bytes_changes_no_pixel_or_says_so(data):
+    whole = decode(data).image
+    for lost in range(3, 60):
+        picture = decode(data[:-lost])
+        assert picture.warnings == (CUT_SHORT,) or picture.image == whole, lost
+
+
+@pytest.mark.parametrize("kind", SINGLE_SCAN)
+def test_loss_that_an_end_marker_hides_is_within_the_last_blocks(kind):
+    whole = decode(KINDS[kind]).image
+    for lost in range(3, 60):
+        picture = decode(KINDS[kind][:-lost] + jpeg.END)
+        left, top, *_ = ImageChops.difference(picture.image, whole).getbbox() or whole.size
+        assert picture.warnings or (left >= whole.width - 24 and top >= whole.height - 16), lost
 
 
 def test_file_cut_short_keeps_its_top():
