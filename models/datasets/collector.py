@@ -14,10 +14,12 @@ from models.datasets.names import class_mapping, class_name, class_names
 from models.datasets.photo import Dataset, Photo
 from models.datasets.splits import MissingPartError
 from models.errors import InputError
-from models.pictures.decoding import open_image, upright_size
+from models.pictures.decoding import decode, open_image, upright_size
 
 # The header of any other format says nothing of whether its pixels are all there.
-SELF_CHECKING = ("JPEG", "MPO", "WEBP", "AVIF", "HEIF")
+SELF_CHECKING = ("WEBP", "AVIF", "HEIF")
+# A JPEG is quickest to check at a fraction of its size.
+CHECKED_SIDE = 64
 
 
 class Label(NamedTuple):
@@ -82,8 +84,8 @@ class Collector:
         data = path.read_bytes()
         image = open_image(data)
         stored, size = image.size, upright_size(image)
-        if image.format not in SELF_CHECKING:
-            open_image(data).load()
+        if image.format not in SELF_CHECKING and decode(data, CHECKED_SIDE).warnings:
+            self.remark("photo(s) are cut short or damaged, and partly read as grey", path)
         if all(stated_wh) and stated_wh != size and not (stated_unrotated and stated_wh == stored):
             raise InputError(_size_mismatch(path, stated_wh, size, stored))
 

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -90,6 +91,15 @@ def test_photo_with_a_whole_header_and_half_its_pixels_is_named(tmp_path):
     noise = Image.effect_noise((200, 100), 50)
     with pytest.raises(DatasetError, match=r"image 7: .*truncated"):
         read(tmp_path, coco(OBJECTS) | {"día 1.JPG": saved(noise)[:5000]})
+
+
+@pytest.mark.parametrize("ending", [b"", b"\xff\xd9"], ids=["no marker", "end marker"])
+def test_jpeg_that_is_cut_short_is_named(tmp_path, caplog, ending):
+    noise = saved(Image.effect_noise((200, 100), 50), "JPEG")
+    read(tmp_path, coco(OBJECTS) | {"día 1.JPG": noise})
+    assert "cut short" not in caplog.text
+    read(tmp_path, coco(OBJECTS) | {"día 1.JPG": noise[:5000] + ending})
+    assert re.search(r"1 photo\(s\) are cut short.*día 1.JPG", caplog.text)
 
 
 @EVERY_FORMAT
