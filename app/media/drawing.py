@@ -21,12 +21,14 @@ def draw_boxes(image: Image.Image, detections: Sequence[Detection], *, labels: b
         pen.rectangle(each.box, outline=colours[each.label], width=line)
     tags: list[Box] = []
     for each in detections if labels else ():
-        text = f"{each.label} {each.score:.2f}"
-        size = font.getlength(text) + 2 * line, 8 * line
-        if tag := _place_tag(each.box, size, image.size, tags):
-            tags.append(tag)
-            pen.rectangle(tag, colours[each.label])
-            pen.text((tag.x1 + line, (tag.y1 + tag.y2) / 2), text, "black", font, "lm")
+        others = [other.box for other in detections if not _holds(other.box, each.box)]
+        for text in (f"{each.label} {each.score:.2f}", f"{each.score:.2f}"):
+            size = font.getlength(text) + 2 * line, 8 * line
+            if tag := _place_tag(each.box, size, image.size, others + tags):
+                tags.append(tag)
+                pen.rectangle(tag, colours[each.label])
+                pen.text((tag.x1 + line, (tag.y1 + tag.y2) / 2), text, "black", font, "lm")
+                break
 
 
 def _colours(detections: Sequence[Detection]) -> dict[str, str]:
@@ -39,13 +41,18 @@ def _colours(detections: Sequence[Detection]) -> dict[str, str]:
     return {name: f"hsl({hue:.0f}, 100%, 65%)" for name, hue in hues.items()} | COLOURS
 
 
+def _holds(outer: Box, box: Box) -> bool:
+    """A tag cannot keep off such a box, as that of a car behind a person, or its own."""
+    return outer.x1 <= box.x1 and outer.y1 <= box.y1 and box.x2 <= outer.x2 and box.y2 <= outer.y2
+
+
 def _place_tag(
     box: Box, size: tuple[float, float], image_wh: tuple[int, int], taken: Sequence[Box]
 ) -> Box | None:
-    """Return a free place above the box, or else below it."""
+    """Return a place above, below or inside the box that covers no other box and no tag."""
     (width, height), x = size, max(0, min(box.x1, image_wh[0] - size[0]))
-    for y in (max(0, box.y1 - height), min(box.y2, image_wh[1] - height)):
-        if not any(x < t.x2 and t.x1 < x + width and abs(y - t.y1) < height for t in taken):
+    for y in (max(0, box.y1 - height), min(box.y2, image_wh[1] - height), box.y1):
+        if not any(x < t.x2 and t.x1 < x + width and y < t.y2 and t.y1 < y + height for t in taken):
             return Box(x, y, x + width, y + height)
     return None
 
