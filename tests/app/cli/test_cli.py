@@ -11,8 +11,8 @@ import pytest
 
 from app import cli
 from models.checkpoint import PRESETS, Checkpoint
-from tests.app.cli.marks import names
-from tests.pictures import PEOPLE, SAMPLE, overlaps
+from tests.app.cli.marks import names, put
+from tests.pictures import JPEG, PEOPLE, SAMPLE, overlaps
 
 ROOT = Path(cli.__file__).parents[2]
 
@@ -30,16 +30,20 @@ for command in {list(cli.COMMANDS)}:
     assert all(f"usage: streetpool {command}" in shown for command in cli.COMMANDS)
 
 
-def test_detect_and_blur_need_no_torch(tmp_path):
+def test_detect_blur_and_evaluate_need_no_torch():
+    put("set/a.jpg", data=JPEG)
+    put("set/a.txt", data=b"0 0.84 0.52 0.05 0.18")
+    put("set/classes.txt", data=b"person")
     program = f"""
 import sys
 sys.modules.update(dict.fromkeys(["torch", "torchvision", "pycocotools", "scipy", "matplotlib"]))
+sys.path.insert(0, {str(ROOT)!r})
 from app.cli import main
-for command, option in ("detect", "--draw"), ("blur", "--out"):
-    main([command, {str(SAMPLE)!r}, option, {str(tmp_path)!r} + "/" + command, "--device", "cpu"])
+for command in "detect set --draw out/a", "blur set --out out/b", "evaluate set --metric voc":
+    main([*command.split(), "--device", "cpu"])
 """
-    subprocess.run([sys.executable, "-c", program], check=True, cwd=ROOT)
-    assert names(tmp_path) == ["blur/street.jpg", "detect/street.jpg"]
+    assert "1 photos" in subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert names("out") == ["a/a.jpg", "b/a.jpg"]
 
 
 def test_photo(run):

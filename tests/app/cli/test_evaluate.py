@@ -1,12 +1,10 @@
 import json
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
 from tests.app.cli.marks import put
-from tests.pictures import JPEG
 
 ON_MARK, ELSEWHERE = "0.375 0.5 0.25 0.667", "0.9 0.5 0.1 0.5"
 
@@ -40,15 +38,8 @@ def test_threshold_is_not_stored_in_a_preset(run, finder):
         recalls(run, "--save-threshold")
 
 
-def test_plain_install_scores_by_vocs_rule_and_says_what_cocos_needs():
-    put("set/a.png", data=JPEG)
-    program = """
-import sys
-sys.modules |= dict.fromkeys(["torch", "pycocotools"])
-from app.cli import main
-for metric in ("voc", "coco"):
-    main(["evaluate", "set", "--map", "van=car", "--size", "64", "--metric", metric])
-"""
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert "1 photos" in done.stdout, done.stderr
-    assert "needs pycocotools: install" in done.stderr.splitlines()[-1]
+def test_without_pycocotools_vocs_rule_works_and_cocos_says_what_it_needs(run, finder, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pycocotools", None)
+    assert recalls(run, "--map", "van=car", "--metric", "voc") == {"car": 100}
+    with pytest.raises(SystemExit, match="needs pycocotools: install"):
+        recalls(run, "--map", "van=car")

@@ -9,7 +9,7 @@ from PIL import Image
 
 from app.media.video import record
 from models.datasets import read_dataset
-from tests.app.cli.marks import names, put
+from tests.app.cli.marks import MarkFinder, names, put
 
 TRAIN = "train", "footage", "--teacher", "marks", "--out", "mine.safetensors"
 
@@ -61,7 +61,36 @@ def test_frames_are_labelled_once_and_other_labels_are_kept(run, runs, finder):
     with pytest.raises(SystemExit, match=r"not from this footage.*--overwrite"):
         run(*TRAIN, "--frames", 3)
     run(*TRAIN, "--frames", 2, "--overwrite")
-    assert len(names("mine.frames")) == 2 + 1
+    assert [name[-4:] for name in names("mine.frames")] == [".jpg", ".jpg", "json", "json"]
+
+
+def test_labels_that_another_tool_corrected_are_used(run, runs):
+    run(*TRAIN, "--frames", 3)
+    document = json.loads(runs[0].data.read_text())
+    runs[0].data.write_text(json.dumps(document | {"info": {}, "annotations": []}))
+    run(*TRAIN, "--frames", 3, "--overwrite")
+    assert json.loads(runs[1].data.read_text())["annotations"] == []
+
+
+def test_interrupted_labelling_goes_on_where_it_was(run, runs, finder, monkeypatch):
+    def stopping(self, frames):
+        if self.searches == 2:
+            raise KeyboardInterrupt
+        return search(self, frames)
+
+    search = MarkFinder.__call__
+    with monkeypatch.context() as patch:
+        patch.setattr(MarkFinder, "__call__", stopping)
+        with pytest.raises(SystemExit, match="130"):
+            run(*TRAIN, "--frames", 5)
+    run(*TRAIN, "--frames", 5)
+    assert finder.searches == len(set(lefts(runs[0].data))) == 5
+
+
+def test_own_validation_set_keeps_its_photos(run, runs):
+    run(*TRAIN, "--frames", 20, "--val", "mine.json", "--images", "photos")
+    assert (runs[0].val, runs[0].val_images) == (Path("mine.json"), Path("photos"))
+    assert len(lefts(runs[0].data)) == 20
 
 
 def test_someone_elses_folder_is_never_replaced(run, runs):
