@@ -1,5 +1,6 @@
 """The service's settings. Each is a `serve` option and a `STREETPOOL_*` variable."""
 
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field, SecretStr
@@ -28,7 +29,9 @@ class Settings(BaseSettings):
     threads: int = Field(0, ge=0, description="threads for the model; 0 follows the CPU quota")
     max_batch: int = Field(0, ge=0, description="frames in a batch; 0 is what suits the device")
 
-    api_key: SecretStr | None = Field(None, description="a key that every detection route asks for")
+    cameras: Path | None = Field(None, description="a YAML file of live cameras to watch")
+
+    api_key: SecretStr | None = Field(None, description="a key for the detection and camera routes")
     cors_origins: str = Field("", description="origins allowed to call from a browser, with commas")
 
     max_body_mb: float = Field(32, gt=0, description="the largest request, in MB of 2^20 bytes")

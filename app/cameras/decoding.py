@@ -52,6 +52,10 @@ class Shot:
     aspect: Fraction
     decoder: Decoder
 
+    @property
+    def is_turned(self) -> bool:
+        return self.frame.side_data.get("DISPLAYMATRIX") is not None
+
     def render(self) -> Image.Image:
         """Return a new upright RGB picture. Any thread may ask."""
         return self.decoder.display.show(self.frame, self.aspect)

@@ -35,6 +35,11 @@ class Connection(H11Protocol):
                 return self._refuse(431, f"The headers are over the limit of {MAX_HEAD} bytes.")
         super().data_received(data)
 
+    def shutdown(self) -> None:
+        if station := self.app_state["service"].station:
+            station.feed.close()
+        super().shutdown()
+
     def on_response_complete(self) -> None:
         self._idle_since = self.loop.time()
         super().on_response_complete()

@@ -6,7 +6,7 @@ import mimetypes
 import socket
 import warnings
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, nullcontext
 from importlib.metadata import version
 
 import uvicorn
@@ -16,15 +16,19 @@ from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from PIL import Image
 
+from app.cameras.config import Config, load_config
+from app.cameras.station import Station
 from app.http.connections import Connection
 from app.http.errors import answer_errors
 from app.http.intake import FinishUploads
 from app.http.observability import Metrics, Observe
-from app.http.routes import deepstack, demo, detect, health
+from app.http.privacy import GuardCameras, is_loopback
+from app.http.routes import cameras, deepstack, demo, detect, health
 from app.http.service import Service
 from app.scheduler import Scheduler
 from app.settings import Settings
 from models.detector import Detector
+from models.errors import InputError
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +54,18 @@ def load_detector(settings: Settings) -> Detector:
     return detector
 
 
+def read_cameras(settings: Settings) -> Config | None:
+    if not settings.cameras:
+        return None
+    config = load_config(settings.cameras)
+    if not (settings.api_key or is_loopback(settings.host)):
+        raise InputError(
+            f"with cameras, --host {settings.host} needs an API key, or anyone who can reach this "
+            "machine would see their pictures; set STREETPOOL_API_KEY"
+        )
+    return config
+
+
 def _configure_pillow(settings: Settings) -> None:
     # Our limit speaks first; Pillow's, at twice this, guards what is read with a header.
     Image.MAX_IMAGE_PIXELS = settings.max_pixels
@@ -59,16 +75,22 @@ def _configure_pillow(settings: Settings) -> None:
 
 
 def create_app(settings: Settings, detector: Detector | None = None) -> FastAPI:
-    """Return the application. Without a detector, it loads the settings' own as it starts."""
-    metrics = Metrics()
+    """Return the application. Without a detector, it loads the settings' own.
+
+    Raises:
+        InputError: the model, the cameras' configuration or their database cannot be used.
+    """
+    metrics, config = Metrics(), read_cameras(settings)
+    served = detector or load_detector(settings)
+    station = config and Station(config, served)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Service]]:
         _configure_pillow(settings)
-        served = detector or load_detector(settings)
         with (
             Scheduler(served.backend, settings.max_batch) as scheduler,
-            closing(Service(settings, served, scheduler, metrics)) as service,
+            station.running(scheduler) if station else nullcontext(),
+            closing(Service(settings, served, scheduler, metrics, station)) as service,
         ):
             yield {"service": service}
 
@@ -79,7 +101,7 @@ def create_app(settings: Settings, detector: Detector | None = None) -> FastAPI:
         lifespan=lifespan,
         redoc_url=None,
     )
-    for routes in (detect, deepstack, health, demo):
+    for routes in (detect, deepstack, cameras, health, demo):
         app.include_router(routes.router)
     for suffix, kind in PAGE_TYPES.items():
         mimetypes.add_type(kind, suffix)
@@ -93,13 +115,15 @@ def create_app(settings: Settings, detector: Detector | None = None) -> FastAPI:
             allow_headers=["*"],
             expose_headers=["X-Warning"],
         )
+    if station:
+        app.add_middleware(GuardCameras, settings)
     app.add_middleware(FinishUploads, settings)
     app.add_middleware(Observe, metrics)
     return app
 
 
 class Server(uvicorn.Server):
-    def __init__(self, settings: Settings, detector: Detector) -> None:
+    def __init__(self, settings: Settings, detector: Detector | None = None) -> None:
         config = uvicorn.Config(
             create_app(settings, detector),
             settings.host,
@@ -120,4 +144,4 @@ class Server(uvicorn.Server):
 
 
 def serve(settings: Settings) -> None:
-    Server(settings, load_detector(settings)).run()
+    Server(settings).run()

@@ -1,7 +1,7 @@
 """A request's way from its body to its detections, which every detection route shares."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Generic
@@ -10,6 +10,7 @@ from fastapi import Request
 from starlette.requests import ClientDisconnect
 from typing_extensions import TypeVar
 
+from app.cameras.station import Station
 from app.http.errors import unavailable
 from app.http.intake import Intake
 from app.http.jobs import JobQueue, Lane
@@ -36,9 +37,14 @@ class Service:
     """Light and heavy jobs each have their own threads and memory, and take turns at the model."""
 
     def __init__(
-        self, settings: Settings, detector: Detector, scheduler: Scheduler, metrics: Metrics
+        self,
+        settings: Settings,
+        detector: Detector,
+        scheduler: Scheduler,
+        metrics: Metrics,
+        station: Station | None,
     ) -> None:
-        self.settings, self.detector = settings, detector
+        self.settings, self.detector, self.station = settings, detector, station
         self.scheduler, self.metrics = scheduler, metrics
         self._intake = Intake(settings)
         self._queue = JobQueue(settings.max_queue, settings.request_timeout)
@@ -72,11 +78,17 @@ class Service:
             return await self._lane_for(job).run(lambda: work(job), job.pixels)
 
         async with self._intake.body(request, key_in_form) as body:
-            self.check_ready()
-            try:
-                return await self._queue.run(request, start)
-            except SchedulerStoppedError:
-                raise unavailable(STOPPED) from None
+            return await self._run(request, start)
+
+    async def compute(self, request: Request, work: Callable[[Detector], T], *, heavy: bool) -> T:
+        """As `answer`, for a request that brings no picture."""
+
+        async def start(abandoned: threading.Event) -> T:
+            detector = self.scheduler.attach(self.detector, abandoned, source="http")
+            return await (self._heavy if heavy else self._light).run(lambda: work(detector))
+
+        async with self._intake.body(request):
+            return await self._run(request, start)
 
     def check_ready(self) -> None:
         if not self.scheduler.alive:
@@ -85,6 +97,13 @@ class Service:
     def close(self) -> None:
         self._light.close()
         self._heavy.close()
+
+    async def _run(self, request: Request, start: Callable[[threading.Event], Awaitable[T]]) -> T:
+        self.check_ready()
+        try:
+            return await self._queue.run(request, start)
+        except SchedulerStoppedError:
+            raise unavailable(STOPPED) from None
 
     def _lane_for(self, job: "Job[Any]") -> Lane:
         query = job.query(job.options)

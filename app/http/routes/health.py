@@ -4,7 +4,8 @@ from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from app.http.routes.access import Running
+from app.http.keys import accepts
+from app.http.routes.access import OfferedKeys, Running
 from app.http.schemas import Health, problems
 
 router = APIRouter(tags=["operation"])
@@ -26,6 +27,9 @@ async def readyz(service: Running) -> Health:
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-async def metrics(service: Running) -> Response:
-    """Prometheus metrics."""
-    return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+async def metrics(service: Running, keys: OfferedKeys) -> Response:
+    """Prometheus metrics. Those of cameras tell who is home, and are added only for the key."""
+    text = generate_latest(service.metrics.registry)
+    if service.station and accepts(service.settings, *keys):
+        text += generate_latest(service.station.registry)
+    return Response(text, media_type=CONTENT_TYPE_LATEST)

@@ -241,7 +241,7 @@ def test_mutated_uploads_never_fail_the_service(client):
 def test_service_keeps_to_its_openapi_document(client, mode):
     schema = schemathesis.openapi.from_url(str(client.base_url.join("/openapi.json")))
     operations = [each.ok() for each in schema.get_all_operations()]
-    assert len(operations) == 9
+    assert len(operations) == 13
     wanted = [
         schemathesis.checks.not_a_server_error,
         checks.status_code_conformance,
