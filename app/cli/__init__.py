@@ -12,13 +12,14 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from app.cli import blur, detect, evaluate, serve, train
+from app.cli import blur, count, detect, evaluate, serve, train
 from app.logs import escaped
 from models.errors import InputError
 
 COMMANDS = {
     "serve": serve,
     "detect": detect,
+    "count": count,
     "blur": blur,
     "train": train,
     "evaluate": evaluate,

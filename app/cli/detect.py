@@ -1,34 +1,39 @@
-"""Detect in pictures, folders and videos."""
+"""Detect in pictures, folders, videos and a camera, and track through video."""
 
 from argparse import ArgumentParser, Namespace
 from contextlib import closing
 from pathlib import Path
 
-from app.cli.arguments import add_inputs, add_model_options, add_view_options, load_detector
+from app.cli.arguments import (
+    add_inputs,
+    add_model_options,
+    add_search_options,
+    load_detector,
+    search_options,
+)
 from app.logs import show_logs
-from models.detections import DEFAULT_DETECTIONS, SearchOptions
 from models.errors import InputError
+from models.files import printable
+
+FORMATS = ("jsonl", "mot", "coco", "yolo")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--format", choices=["jsonl", "coco", "yolo"], default="jsonl", help="(default: jsonl)")
+    add("--track", action="store_true", help="give each object in a video a number that it keeps")
+    add("--format", choices=FORMATS, default="jsonl", help="(default: jsonl)")
     add("--out", type=Path, help="a file, or a folder for yolo (default: standard output)")
     add("--draw", type=Path, metavar="DIR", help="also write annotated copies to this folder")
     add("--no-labels", action="store_true", help="draw boxes without names and scores")
-    add("--min-score", type=float, help="from 0 to 1 (default: the model's threshold)")
-    add("--max-detections", type=int, default=DEFAULT_DETECTIONS, help="(default: %(default)s)")
-    add_inputs(parser)
-    add_view_options(parser)
+    add_inputs(parser, "a picture, a folder, a video, or a camera's URL")
+    add_search_options(parser)
     add_model_options(parser)
 
 
 def run(options: Namespace) -> None:
     if options.format == "yolo" and options.out is None:
         raise InputError("--format yolo writes a file for each picture: give --out FOLDER")
-    search = SearchOptions(
-        options.min_score, options.labels, options.max_detections, options.size, options.tile
-    )
+    search, tracks = search_options(options), options.track or options.format == "mot"
     from app.cli.batch import runner
     from app.cli.batch.detection import DetectionJob
     from app.cli.batch.plan import plan
@@ -37,16 +42,21 @@ def run(options: Namespace) -> None:
     show_logs("%(message)s")
     sources = plan(
         options.inputs,
+        takes_camera=True,
         copies=options.draw,
         labels=options.out if options.format == "yolo" else None,
         report=None if options.format == "yolo" else options.out,
         overwrite=options.overwrite,
     )
+    if tracks and (photo := next((each for each in sources if not each.is_video), None)):
+        raise InputError(f"tracks need video, and {printable(photo)} is none by its name")
+    if options.format == "mot" and sources[1:]:
+        raise InputError("--format mot has no field for a file's name: give one video")
     model = load_detector(options)
     search = model.resolve(search)
     with (
         runner.shared(model) as (detector, threads),
         closing(WRITERS[options.format](options.out, model.name, model.classes)) as writer,
     ):
-        job = DetectionJob(detector, threads, search, writer, not options.no_labels)
-        runner.run(job, sources, writes_stdout=options.out is None)
+        job = DetectionJob(detector, threads, search, writer, not options.no_labels, tracks)
+        runner.run(job, sources, writes_stdout=options.out is None, fps=options.fps)

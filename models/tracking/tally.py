@@ -55,8 +55,7 @@ class Tally:
         origin: float = 0,
         inside: Mapping[tuple[str, str], int] | None = None,
     ) -> None:
-        if not SHORTEST_INTERVAL <= every < math.inf:
-            raise InputError(f"every must be at least {SHORTEST_INTERVAL} seconds, got {every:g}")
+        check_interval(every)
         self._keys = [(p.name, label) for p in (*places.lines, *places.zones) for label in labels]
         self._zones = {zone.name for zone in places.zones}
         self._every, self._origin, self._start = every, origin, round(start, DIGITS)
@@ -116,6 +115,11 @@ class Tally:
             mean = round(fmean(stays[key]), 1) if stays[key] else None
             highest = most[key] if key[0] in self._zones else None
             yield Row(start, end, *key, moves[*key, "in"], moves[*key, "out"], highest, mean)
+
+
+def check_interval(every: float) -> None:
+    if not SHORTEST_INTERVAL <= every < math.inf:
+        raise InputError(f"every must be at least {SHORTEST_INTERVAL} seconds, got {every:g}")
 
 
 def as_csv(

@@ -76,6 +76,8 @@ class Tracker:
         """Run the model. This changes nothing, so threads may search several frames at once."""
         picture = read_picture(image, self._options.long_side)
         found = self._detector.search(picture, self._options)
+        if (found.scores >= self._min_score).sum() < self._options.max_detections:
+            found = replace(found, warnings=())  # A cap has cut off only weak detections.
         return Observation(found, picture.size_wh, describe(picture, found.xyxy))
 
     def update(self, observation: Observation, time: float) -> Tracks:

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 from PIL import Image
 
+from app.cli.batch.footage import Footage, recording
 from app.cli.batch.plan import Source
 from app.cli.batch.progress import tell
 from app.media.drawing import as_jpeg
 from app.media.pipeline import in_order
 from app.media.privacy import HidingOptions, held, hide
-from app.media.video import Video, VideoFrame, record
+from app.media.video import VideoFrame
 from models.detections import Detection
 from models.detector import Detector
 from models.files import replacing
@@ -37,14 +38,14 @@ class BlurringJob:
         for warning in warnings:
             tell(source.path, f"warning: {warning}")
 
-    def do_video(self, source: Source, video: Video, frames: Iterator[VideoFrame]) -> None:
+    def do_video(self, source: Source, video: Footage, frames: Iterator[VideoFrame]) -> None:
         def search(frame: VideoFrame) -> tuple[tuple[float, Image.Image], Sequence[Detection]]:
             image = frame.render()
             return (frame.time, image), self._search(Picture(image, image.size))
 
         assert source.copy is not None
         # Nothing would tell a stopped run's short video from a finished one.
-        with record(source.copy, video.rate, video, keep_interrupted=False) as add:
+        with recording(source.copy, video, keep_interrupted=False) as add:
             for (time, image), detections in held(in_order(search, frames, self.threads)):
                 hide(image, detections)
                 add(time, image)

@@ -1,4 +1,4 @@
-"""The job of `streetpool detect`: search, write the results, and draw them if asked."""
+"""The job of `streetpool detect`: search or track, write the results, and draw them if asked."""
 
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -6,17 +6,18 @@ from dataclasses import dataclass
 
 from PIL import Image
 
+from app.cli.batch.footage import Footage, new_tracker, recording, searched
 from app.cli.batch.plan import Source
 from app.cli.batch.writers import Result, Writer
 from app.media.drawing import as_jpeg, draw_boxes
-from app.media.pipeline import in_order
-from app.media.video import Video, VideoFrame, record
-from models.detections import SearchOptions
+from app.media.overlay import Trails, draw_tracks
+from app.media.video import VideoFrame
+from models.detections import Detections, SearchOptions
 from models.detector import Detector
 from models.errors import InputError
 from models.files import replacing
-from models.pictures.decoding import Picture
 from models.pictures.sources import read_picture
+from models.tracking import Tracks
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,12 @@ class DetectionJob:
     options: SearchOptions
     writer: Writer
     draws_labels: bool
+    tracks: bool
 
     def work_on_photo(self, source: Source) -> tuple[Result, bytes | None]:
-        result = self._search(source, read_picture(source.path, self.options.long_side))
+        picture = read_picture(source.path, self.options.long_side)
+        found = self.detector.search(picture, self.options)
+        result = Result(source, picture.size_wh, found, [*picture.warnings, *found.warnings], {})
         if not source.copy:
             return result, None
         image = read_picture(source.path).image
@@ -42,24 +46,35 @@ class DetectionJob:
             with replacing(source.copy) as scratch:
                 scratch.write_bytes(drawing)
 
-    def do_video(self, source: Source, video: Video, frames: Iterator[VideoFrame]) -> None:
+    def do_video(self, source: Source, video: Footage, frames: Iterator[VideoFrame]) -> None:
         if not self.writer.takes_video:
             raise InputError("COCO and YOLO labels are for pictures; use --format jsonl for video.")
-
-        def search(frame: VideoFrame) -> tuple[VideoFrame, Image.Image, Result]:
-            image = frame.render()
-            picture = read_picture(image, self.options.long_side)
-            position = {"frame": frame.index, "time": round(frame.time, 3)}
-            return frame, image, self._search(source, picture, **position)
-
-        with record(source.copy, video.rate, video) if source.copy else nullcontext() as add:
-            for frame, image, result in in_order(search, frames, self.threads):
-                self.writer.write(result)
+        look = self._track if self.tracks else self._detect
+        with recording(source.copy, video) if source.copy else nullcontext() as add:
+            for frame, image, found in look(video, frames, bool(add)):
+                position = {"frame": frame.index, "time": round(frame.time, 3)}
+                self.writer.write(Result(source, image.size, list(found), found.warnings, position))
                 if add:
-                    draw_boxes(image, result.detections, labels=self.draws_labels)
                     add(frame.time, image)
 
-    def _search(self, source: Source, picture: Picture, **position: float) -> Result:
-        detections = self.detector.search(picture, self.options)
-        warnings = [*picture.warnings, *detections.warnings]
-        return Result(source, picture.size_wh, detections, warnings, position)
+    def _detect(
+        self, video: Footage, frames: Iterator[VideoFrame], draws: bool
+    ) -> Iterator[tuple[VideoFrame, Image.Image, Detections]]:
+        def search(image: Image.Image) -> Detections:
+            return self.detector.search(read_picture(image, self.options.long_side), self.options)
+
+        for frame, image, found in searched(search, video, frames, self.threads):
+            if draws:
+                draw_boxes(image, found, labels=self.draws_labels)
+            yield frame, image, found
+
+    def _track(
+        self, video: Footage, frames: Iterator[VideoFrame], draws: bool
+    ) -> Iterator[tuple[VideoFrame, Image.Image, Tracks]]:
+        tracker, trails = new_tracker(self.detector, self.options), Trails()
+        for frame, image, seen in searched(tracker.search, video, frames, self.threads):
+            tracks = tracker.update(seen, frame.time)
+            if draws:
+                trails.draw(image, tracks)
+                draw_tracks(image, tracks, labels=self.draws_labels)
+            yield frame, image, tracks

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path, PurePath
 
+from app.cameras.sources import Source as Camera
+from app.cameras.sources import is_url
 from app.media import video
 from models.errors import InputError
 from models.files import check_writable, files_under, printable
@@ -17,6 +19,8 @@ from models.pictures import decoding
 log = logging.getLogger(__name__)
 
 MEDIA = decoding.SUFFIXES | video.SUFFIXES
+# A camera's outputs are named as this file's would be.
+CAMERA = Path("camera.mp4")
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,11 @@ class Source:
     name: PurePath
     copy: Path | None
     labels: Path | None
+    camera: Camera | None = None
+
+    def __str__(self) -> str:
+        """What to call it in results and messages. It holds no password."""
+        return self.camera.name if self.camera else str(self.path)
 
     @property
     def is_video(self) -> bool:
@@ -34,8 +43,9 @@ class Source:
 
 
 def plan(
-    inputs: Sequence[Path],
+    arguments: Sequence[str],
     *,
+    takes_camera: bool = False,
     copies: Path | None = None,
     labels: Path | None = None,
     report: Path | None = None,
@@ -51,7 +61,32 @@ def plan(
     if report and report.is_dir():
         raise _refusal(report, "is a folder; give --out a file's path")
     if report and report.suffix.lower() in MEDIA:
-        raise _refusal(report, "is named like an input; labels would take its place")
+        raise _refusal(report, "is named like an input; results would take its place")
+    if any(map(is_url, arguments)):
+        if not takes_camera:
+            raise InputError("this command reads files, and no URL")
+        if arguments[1:]:
+            raise InputError("a camera never ends, so its URL must be the only input")
+        camera = Camera.of_url(arguments[0])
+        sources = [Source(CAMERA, CAMERA, copies and copies / CAMERA, None, camera)]
+    else:
+        sources = _list_files(list(map(Path, arguments)), copies, labels)
+    check_outputs(sources, [report], overwrite)
+    return sources
+
+
+def check_outputs(sources: list[Source], reports: Sequence[Path | None], overwrite: bool) -> None:
+    own = [path for source in sources for path in (source.copy, source.labels) if path]
+    outputs = [*own, *filter(None, reports)]
+    _check_distinct(outputs, [source.path for source in sources if not source.camera])
+    if not overwrite:
+        # An empty label file says that its photo has no object, but an empty report says nothing.
+        _check_new([*own, *filter(_has_content, filter(None, reports))])
+    for path in {path.parent: path for path in outputs}.values():
+        check_writable(path)
+
+
+def _list_files(inputs: list[Path], copies: Path | None, labels: Path | None) -> list[Source]:
     if copies:
         _check_apart(copies, inputs)
     found = {_absolute(path): path for each in inputs for path in _expand(each)}
@@ -61,13 +96,6 @@ def plan(
 
     copy_paths = _renamed(copies, names, [".mp4" if _is_video(n) else ".jpg" for n in names])
     label_paths = _renamed(labels, names, [".txt"] * len(names))
-    outputs = [path for path in (*copy_paths, *label_paths, report) if path]
-    _check_distinct(outputs, list(found))
-    if not overwrite:
-        # An empty label file says that its photo has no object, but an empty report says nothing.
-        _check_new([path for path in outputs if path != report or _has_content(path)])
-    for path in {path.parent: path for path in outputs}.values():
-        check_writable(path)
     return list(map(Source, found.values(), names, copy_paths, label_paths))
 
 

@@ -1,12 +1,11 @@
 """One bar on standard error for a whole run, and the lines that are printed above it."""
 
 import sys
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 
 from tqdm import tqdm
 
-from app.media.video import Video, VideoFrame
+from app.media.video import VideoFrame
 from models.files import printable
 
 LAYOUT = "{percentage:3.0f}%|{bar}| {desc} [{elapsed}<{remaining}]"
@@ -27,9 +26,9 @@ class Progress:
             mininterval=TERMINAL_SECONDS if sys.stderr.isatty() else LOG_SECONDS,
         )
 
-    def frames(self, video: Video) -> Iterator[VideoFrame]:
-        for frame in video:
-            share = min(frame.time / video.duration, 1) if video.duration else 0
+    def frames(self, frames: Iterable[VideoFrame], seconds: float | None) -> Iterator[VideoFrame]:
+        for frame in frames:
+            share = min(frame.time / seconds, 1) if seconds else 0
             self._show(self._done + share, f"{self._counted()}, frame {frame.index}")
             yield frame
 
@@ -49,5 +48,5 @@ class Progress:
         self._bar.update(0)
 
 
-def tell(path: Path, text: object) -> None:
-    tqdm.write(printable(f"{path}: {text}"), sys.stderr)
+def tell(source: object, text: object) -> None:
+    tqdm.write(printable(f"{source}: {text}"), sys.stderr)

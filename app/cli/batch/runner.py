@@ -9,18 +9,24 @@ from typing import Protocol, TypeVar
 
 import av
 
+from app.cli.batch.footage import Footage, open_footage, thinned
 from app.cli.batch.plan import Source
 from app.cli.batch.progress import Progress, tell
 from app.media.pipeline import in_order
-from app.media.video import Video, VideoFrame, open_video
+from app.media.video import VideoFrame
 from app.scheduler import Scheduler
 from models.detector import Detector
 from models.errors import InputError
+from models.files import printable
 
 Done = TypeVar("Done")
 
 
-class Job(Protocol[Done]):
+class VideoJob(Protocol):
+    def do_video(self, source: Source, video: Footage, frames: Iterator[VideoFrame]) -> None: ...
+
+
+class Job(VideoJob, Protocol[Done]):
     @property
     def threads(self) -> int:
         """How many pictures to work on at once."""
@@ -30,8 +36,6 @@ class Job(Protocol[Done]):
 
     def save_photo(self, source: Source, done: Done) -> None: ...
 
-    def do_video(self, source: Source, video: Video, frames: Iterator[VideoFrame]) -> None: ...
-
 
 @contextmanager
 def shared(detector: Detector) -> Iterator[tuple[Detector, int]]:
@@ -40,30 +44,55 @@ def shared(detector: Detector) -> Iterator[tuple[Detector, int]]:
         yield scheduler.attach(detector), scheduler.streams * scheduler.max_batch + 1
 
 
-def run(job: Job[Done], sources: Sequence[Source], writes_stdout: bool = False) -> None:
+def run(
+    job: Job[Done], sources: Sequence[Source], writes_stdout: bool = False, fps: float | None = None
+) -> None:
     """Raise at the end if an input failed, and at once if an output does."""
+    if sources[0].camera:
+        return run_video(job, sources[0], writes_stdout, fps)
     is_long = len(sources) > 1 or sources[0].is_video
-    shown, failures = is_long and (sys.stderr.isatty() or not writes_stdout), 0
-    with closing(Progress(len(sources), shown)) as progress:
+    failures = 0
+    with closing(Progress(len(sources), is_long and _has_room(writes_stdout))) as progress:
         for is_video, group in itertools.groupby(sources, lambda source: source.is_video):
             alike = list(group)
-            for source, fault in _videos(job, alike, progress) if is_video else _photos(job, alike):
+            faults = (
+                (_video(job, each, progress, fps) for each in alike)
+                if is_video
+                else _photos(job, alike)
+            )
+            for source, fault in zip(alike, faults, strict=True):
                 if fault:
-                    tell(source.path, getattr(fault, "strerror", None) or fault)
+                    tell(source, _cause(fault))
                     failures += 1
                 progress.file_done()
     if failures:
         raise InputError(f"{failures} of {len(sources)} files could not be done in full")
 
 
-def _photos(job: Job[Done], sources: list[Source]) -> Iterator[tuple[Source, Exception | None]]:
+def run_video(job: VideoJob, source: Source, writes_stdout: bool, fps: float | None) -> None:
+    with closing(Progress(1, not source.camera and _has_room(writes_stdout))) as progress:
+        if fault := _video(job, source, progress, fps):
+            raise InputError(printable(f"{source}: {_cause(fault)}"))
+        progress.file_done()
+
+
+def _has_room(writes_stdout: bool) -> bool:
+    """Tell whether a bar can be shown, which it cannot in a log that holds the results too."""
+    return sys.stderr.isatty() or not writes_stdout
+
+
+def _cause(fault: Exception) -> object:
+    return getattr(fault, "strerror", None) or fault
+
+
+def _photos(job: Job[Done], sources: list[Source]) -> Iterator[Exception | None]:
     outcomes = in_order(partial(_attempt, job), sources, job.threads)
     for source, outcome in zip(sources, outcomes, strict=True):
         if isinstance(outcome, Exception):
-            yield source, outcome
+            yield outcome
         else:
             job.save_photo(source, outcome)
-            yield source, None
+            yield None
 
 
 def _attempt(job: Job[Done], source: Source) -> Done | Exception:
@@ -73,14 +102,12 @@ def _attempt(job: Job[Done], source: Source) -> Done | Exception:
         return error
 
 
-def _videos(
-    job: Job[Done], sources: list[Source], progress: Progress
-) -> Iterator[tuple[Source, Exception | None]]:
-    for source in sources:
-        try:
-            with open_video(source.path) as video:
-                job.do_video(source, video, progress.frames(video))
-        except (InputError, av.FFmpegError) as error:
-            yield source, error
-        else:
-            yield source, None
+def _video(
+    job: VideoJob, source: Source, progress: Progress, fps: float | None
+) -> Exception | None:
+    try:
+        with open_footage(source, fps) as video:
+            job.do_video(source, video, progress.frames(thinned(video, fps), video.duration))
+    except (InputError, av.FFmpegError) as error:
+        return error
+    return None

@@ -1,4 +1,4 @@
-"""Detections as JSON Lines, or as COCO or YOLO labels for a person to correct.
+"""Detections as JSON Lines or MOT tracks, or as COCO or YOLO labels for a person to correct.
 
 However a run ends, closing its writer leaves the results so far in a usable file.
 """
@@ -11,18 +11,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, TextIO
 
-from tqdm import tqdm
-
 from app.cli.batch.plan import Source
 from app.cli.batch.progress import tell
+from app.cli.batch.report import STDOUT, Report
 from models.detections import Detection
 from models.errors import InputError
 from models.files import printable, replacing, writing
+from models.tracking import Sighting
 
 CLASSES_FILE = "classes.txt"
 # COCO's own numbers for person and car.
 COCO_IDS = {"pedestrian": 1, "car": 3}
-STDOUT = "standard output"
 
 
 @dataclass(frozen=True)
@@ -50,37 +49,48 @@ class JsonLines:
     takes_video = True
 
     def __init__(self, out: Path | None, model: str, classes: Sequence[str]) -> None:
-        self._out, self._model = out, model
-        self._stream: TextIO | None = None if out else sys.stdout
+        self._report, self._model = Report(out), model
 
     def write(self, result: Result) -> None:
         width, height = result.size_wh
         line = {
-            "file": str(result.source.path),
+            "file": str(result.source),
             **result.position,
             "image": {"width": width, "height": height},
             "model": self._model,
-            "detections": [
-                {"label": each.label, "score": each.score, "box": each.box._asdict()}
-                for each in result.detections
-            ],
+            "detections": list(map(self._fields, result.detections)),
             "warnings": result.warnings,
         }
-        with writing(self._out or STDOUT):
-            stream = self._stream = self._stream or self._open()
-            tqdm.write(json.dumps(line) + "\n", stream, end="")
-            stream.flush()
+        self._report.add(json.dumps(line) + "\n")
 
     def close(self) -> None:
-        if self._out and self._stream:
-            with writing(self._out):
-                self._stream.close()
+        self._report.close()
 
-    def _open(self) -> TextIO:
-        """Wait for a first result, so that a run with none leaves an earlier file as it was."""
-        assert self._out is not None
-        self._out.parent.mkdir(parents=True, exist_ok=True)
-        return self._out.open("w", encoding="utf-8")
+    def _fields(self, each: Detection) -> dict[str, object]:
+        track = {"track": each.track} if isinstance(each, Sighting) else {}
+        return {"label": each.label, "score": each.score, "box": each.box._asdict(), **track}
+
+
+class Mot:
+    """MOTChallenge's lines: frame, track, left, top, width, height, score, class, -1, -1."""
+
+    takes_video = True
+
+    def __init__(self, out: Path | None, model: str, classes: Sequence[str]) -> None:
+        self._report, self._classes = Report(out), list(classes)
+
+    def write(self, result: Result) -> None:
+        frame = result.position["frame"] + 1
+        self._report.add("".join(f"{frame},{self._fields(each)}\n" for each in result.detections))
+        self._report.warn(result.source, result.warnings)
+
+    def close(self) -> None:
+        self._report.close()
+
+    def _fields(self, each: Detection) -> str:
+        assert isinstance(each, Sighting)
+        (x1, y1, x2, y2), number = each.box, self._classes.index(each.label) + 1
+        return f"{each.track},{x1},{y1},{x2 - x1:.1f},{y2 - y1:.1f},{each.score},{number},-1,-1"
 
 
 class Coco:
@@ -156,7 +166,7 @@ class Yolo:
         """Each file was whole as soon as it was written."""
 
 
-WRITERS: dict[str, type[Writer]] = {"jsonl": JsonLines, "coco": Coco, "yolo": Yolo}
+WRITERS: dict[str, type[Writer]] = {"jsonl": JsonLines, "mot": Mot, "coco": Coco, "yolo": Yolo}
 
 
 def _tell_warnings(result: Result) -> None:
