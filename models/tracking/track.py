@@ -30,17 +30,17 @@ class Track:
         self._spot = box
         self._waiting: list[Sighting] = []
 
-    def is_lost(self, elapsed: float, size_wh: Size) -> bool:
-        """Tell whether to give up, `elapsed` seconds after the last frame."""
+    def is_lost(self, overdue: float, size_wh: Size) -> bool:
+        """Tell whether to give up, at a frame that comes `overdue` seconds later than usual."""
         if not self.confirmed:
-            return self.unseen > NEW_PATIENCE or self._age + elapsed > PATIENCE
+            return self.unseen > NEW_PATIENCE or self._age + overdue > PATIENCE
         if self._stood > PATIENCE:  # Time without frames is no sign that it has gone.
             return self.unseen > min(self._stood, LONGEST_PATIENCE)
         x, y = self.motion.position[:2]
         has_left = self.unseen > NEW_PATIENCE and not (
             0 <= x <= size_wh[0] and 0 <= y <= size_wh[1]
         )
-        return has_left or self.unseen + elapsed > PATIENCE
+        return has_left or self.unseen + overdue > PATIENCE
 
     def advance(self, elapsed: float) -> None:
         self._elapsed = min(elapsed, PATIENCE)

@@ -66,6 +66,7 @@ class Tracker:
         self._tracks: list[Track] = []
         self._numbers = itertools.count(1)
         self._time: float | None = None
+        self._period = math.inf
         self._first_wh: Size | None = None
 
     def __call__(self, image: ImageLike, time: float) -> Tracks:
@@ -96,7 +97,9 @@ class Tracker:
             heeded = np.flatnonzero([not any(a.contains(f) for a in self._ignore) for f in feet])
             found, boxes, looks = found[heeded], boxes[heeded], looks[heeded]
 
-        ended = tuple(track.number for track in self._tracks if track.is_lost(elapsed, first_wh))
+        # An outage ends tracks, but a camera that is always slow must still keep a parked car.
+        overdue, self._period = max(elapsed - self._period, 0), elapsed or self._period
+        ended = tuple(track.number for track in self._tracks if track.is_lost(overdue, first_wh))
         self._tracks = [track for track in self._tracks if track.number not in ended]
         for track in self._tracks:
             track.advance(elapsed)

@@ -17,7 +17,9 @@ def bars(root, fill, side="height"):
 
 
 def test_bars_are_in_proportion_and_a_gap_is_no_zero():
-    root = drawn([Row(0, 10, "a", "car", 4, 1), Row(10, 20, "a", "car"), Row(20, 30, "a", "car", 2)])
+    root = drawn(
+        [Row(0, 10, "a", "car", 4, 1), Row(10, 20, "a", "car"), Row(20, 30, "a", "car", 2)]
+    )
     (first, last), (out,) = bars(root, IN), bars(root, OUT)
     assert (first, last) == (4 * out, 2 * out)
     assert bars(root, MISSING, "x") == bars(root, MISSING, "width")

@@ -32,6 +32,7 @@ def standing(x, y, size=PERSON, score=0.9):
 
 
 def observe(objects, size_wh=FRAME):
+    """All objects of a class look alike."""
     rows = np.array(sorted(filter(None, objects), key=lambda row: -row[4]), float).reshape(-1, 6)
     boxes = rows[:, :4] * np.tile(np.divide(size_wh, FRAME), 2)
     found = Detections(boxes, rows[:, 4], rows[:, 5].astype(int), SPEC.classes)

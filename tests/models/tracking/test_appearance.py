@@ -25,6 +25,8 @@ def test_looks_differ_by_colour_and_by_where_it_is(scale):
 
 @pytest.mark.parametrize("boxes", [[], [(-5, -5, 99, 99)], [(9.7, 9.7, 10, 10)]])
 def test_any_box_has_a_look(boxes):
-    looks = describe(Picture(Image.new("RGB", (10, 10)), (10, 10)), np.reshape(boxes, (-1, 4)) * 1.0)
+    looks = describe(
+        Picture(Image.new("RGB", (10, 10)), (10, 10)), np.reshape(boxes, (-1, 4)) * 1.0
+    )
     assert looks.shape == (len(boxes), LENGTH)
     assert np.linalg.norm(looks, axis=1).tolist() == pytest.approx([1] * len(boxes))

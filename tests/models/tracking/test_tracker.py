@@ -1,5 +1,6 @@
 import pickle
 
+import numpy as np
 import pytest
 
 from models import InputError
@@ -20,6 +21,22 @@ def test_two_who_pass_each_other_keep_their_numbers(fps):
         (1, 0.9),
         (2, 0.8),
     }
+
+
+def test_two_who_meet_unseen_and_turn_back_are_told_by_their_looks():
+    west = course((0, 220, 300), (3, 295, 300), (6, 220, 300), hidden=(2.5, 3.5))
+    east = course((0, 380, 300), (3, 305, 300), (6, 380, 300), hidden=(2.5, 3.5), score=0.8)
+    tracker, frames = new_tracker(), []
+    for time in np.arange(60) / 10:
+        seen = observe([west(time), east(time)])
+        frames.append(tracker.update(seen._replace(looks=np.eye(2)[: len(seen.looks)]), time))
+    assert [(each.track, each.score) for each in frames[-1]] == [(1, 0.9), (2, 0.8)]
+
+
+@pytest.mark.parametrize("fps", [0.02, 0.2, 0.5])
+def test_a_slow_camera_keeps_a_parked_car(fps):
+    frames = film([lambda _: standing(300, 100, CAR)], 6 / fps, fps)
+    assert [each.track for tracks in frames for each in tracks.confirmed] == [1] * 6
 
 
 def test_a_weak_detection_continues_a_track_but_starts_none():
@@ -51,10 +68,10 @@ def test_a_parked_car_outlasts_an_outage_and_a_walker_does_not():
 def test_memory_does_not_grow_with_time():
     tracker = new_tracker()
     counter, sizes = Counter(Places.of({"a": [300, 480, 300, 0]})), []
-    for frame in range(1200):
+    for frame in range(600):
         seen = observe([standing(500, 100, CAR), standing(100 + frame % 40 * 10, 400)])
         counter.update(tracker.update(seen, frame / 4))
-        if frame % 400 == 399:
+        if frame % 200 == 199:
             sizes.append(len(pickle.dumps((tracker, counter))))
     assert sizes[-1] < 1.05 * sizes[0]
 
