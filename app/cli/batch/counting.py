@@ -11,7 +11,7 @@ from app.cli.batch.plan import Source
 from app.cli.batch.report import Report
 from app.cli.batch.sheet import Sheet
 from app.media.overlay import Trails, draw_places, draw_tracks
-from app.media.video import VideoFrame
+from app.media.video import Video, VideoFrame
 from models.detections import SearchOptions
 from models.detector import Detector
 from models.tracking import Counter, Places
@@ -31,6 +31,7 @@ class CountingJob:
         tracker = new_tracker(self.detector, self.options, self.places)
         counter, trails, totals = Counter(self.places), Trails(), Multiset[tuple[str, str]]()
         sheet: Sheet | None = None
+        read_until = 0.0
         with ExitStack() as outputs:
             add = outputs.enter_context(recording(source.copy, video)) if source.copy else None
             report = outputs.enter_context(closing(Report(self.out)))
@@ -49,6 +50,8 @@ class CountingJob:
                         draw_tracks(image, tracks)
                         draw_places(image, counter.places(image.size), totals)
                         add(frame.time, image)
+                if isinstance(video, Video):
+                    read_until = float(video.clock.due)
             finally:  # However the run ends, what it has counted is kept.
                 if sheet:
-                    sheet.finish(counter.finish())
+                    sheet.finish(counter.finish(), read_until)

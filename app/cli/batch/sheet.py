@@ -46,8 +46,9 @@ class Sheet:
         if rows := list(self._tally.rows(self._zero + settled)):
             self._write(rows, draws=bool(self._feed))
 
-    def finish(self, events: Iterable[Event]) -> None:
-        end = self._latest + self._period
+    def finish(self, events: Iterable[Event], read_until: float) -> None:
+        """Write the last rows, which reach over any frames that were read and skipped."""
+        end = max(self._latest + self._period, read_until)
         if self._feed:
             now = math.floor(self._zero + self._feed.now())
             end = now if self._mark_gap(now, False) else math.floor(self._latest) + 1

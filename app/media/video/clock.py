@@ -15,7 +15,7 @@ LEAST_STEP = Fraction(1, 1000)
 class Clock:
     """Gives one stream's frames their times, in seconds after the timestamp `origin`.
 
-    The origin is by default the first frame's timestamp.
+    The origin is by default the first frame's timestamp. `due` is when the latest frame ends.
     """
 
     def __init__(self, stream: av.stream.Stream, origin: Fraction | None = None) -> None:
@@ -25,11 +25,11 @@ class Clock:
         self._offset = -(origin or Fraction(0))
         self._stamp: Fraction | None = None
         self._time: Fraction | None = None
-        self._due = Fraction(0)
+        self.due = Fraction(0)
 
     def time(self, pts: int | None, duration: Fraction) -> Fraction:
         """Return the next frame's time. With no usable timestamp, it follows the frame before."""
-        time = self._due
+        time = self.due
         if pts is not None:
             stamp = pts * self._unit
             if self.origin is None:
@@ -39,7 +39,7 @@ class Clock:
             self._stamp, time = stamp, stamp + self._offset
         if self._time is not None:
             time = max(time, self._time + LEAST_STEP)
-        self._time, self._due = time, time + duration
+        self._time, self.due = time, time + duration
         return time
 
     def _is_break(self, step: Fraction) -> bool:
