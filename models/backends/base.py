@@ -41,11 +41,15 @@ class Frame:
 
 
 class Pooled(NamedTuple):
-    """The (K, 4) regions that the head read, the (K,) map of each, and (K, bins, channels)."""
+    """The (K, 4) regions that the head read, the (K,) map of each, and (K, bins, channels).
+
+    The `maps` themselves are (H, W, channels).
+    """
 
     regions: Floats
     choice: Integers
     bins: Floats
+    maps: Sequence[Floats]
 
 
 class Prediction(NamedTuple):

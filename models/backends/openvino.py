@@ -44,7 +44,9 @@ class OpenVinoBackend(LoadedBackend):
             pool = partial(pool_boxes, rois=rois, choice=choice, scales=SCALES, grids=self._grids)
             bins = reduce_bins(self.spec.config.pooling, maps, pool, partial(pool, mean=True))
             refined = self._refine(bins, *proposals, *queries) if len(rois) else proposals
-        pooled = Pooled(rois[:, 1:], choice, bins) if frame.keep_pooled else None
+            # The next frame overwrites these maps.
+            kept = [each[0].copy() for each in maps if frame.keep_pooled]
+        pooled = Pooled(rois[:, 1:], choice, bins, kept) if kept else None
         return Prediction(refined[0], refined[1], proposals[0], proposals[1], pooled)
 
 

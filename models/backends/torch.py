@@ -52,15 +52,18 @@ class TorchBackend(LoadedBackend):
         return [
             Prediction(
                 *map(_array, (boxes, logits, own.boxes, own.logits)),
-                self._pooled(own, values) if frame.keep_pooled else None,
+                self._pooled(own, values, features.maps, i) if frame.keep_pooled else None,
             )
-            for frame, own, boxes, logits, values in parts
+            for i, (frame, own, boxes, logits, values) in enumerate(parts)
         ]
 
-    def _pooled(self, proposals: Proposals, values: Tensor) -> Pooled:
+    def _pooled(
+        self, proposals: Proposals, values: Tensor, maps: Sequence[Tensor], frame: int
+    ) -> Pooled:
         regions, choice = locate_regions(proposals.boxes)
         bins = values[:, self.network.head.columns_by_bin()]
-        return Pooled(_array(regions), choice.cpu().numpy(), _array(bins))
+        own = [_array(each[frame].permute(1, 2, 0)) for each in maps]
+        return Pooled(_array(regions), choice.cpu().numpy(), _array(bins), own)
 
 
 def _array(tensor: Tensor) -> Floats:

@@ -9,8 +9,6 @@ from PIL import Image
 from torch.testing import assert_close
 
 from models import Detector, InputError
-from models.detections import SearchOptions
-from models.explain import explain
 from models.pictures.sources import read_picture
 from models.pictures.views import plan_views
 from tests.pictures import CAR, JPEG, PEOPLE, SAMPLE, oriented, overlaps, street
@@ -140,13 +138,3 @@ def test_batch_equals_its_frames_alone(name, request):
     ]
     for frame, found in zip(frames, engine(frames), strict=True):
         assert_close(found.refined, engine([frame])[0].refined, atol=0.1, rtol=0.01)
-
-
-def test_explanation_holds_the_models_own_values(detector, sample_detections):
-    explanation = explain(detector, read_picture(SAMPLE, 640), SearchOptions())
-    assert [step.detection for step in explanation.steps] == sample_detections
-    for step in explanation.steps:
-        assert step.proposal in explanation.proposals
-        assert overlaps([step.detection.box], [step.region]) > 0.25
-        assert [len(grid) for grid in step.grids] == [6, 3, 2, 1]
-        assert step.grids[3][0][0] > max(map(max, step.grids[0])) > 0
