@@ -48,6 +48,14 @@ def yolo(objects):
     }
 
 
+def darknet(objects):
+    files = yolo(objects)
+    del files["data.yaml"]
+    listing = "data/images/train/día 1.JPG\n"
+    names = "\n".join(each[0] for each in objects)
+    return files | {"obj.names": names, "train.txt": listing, "valid.txt": listing}
+
+
 def write(folder, files, encoding="utf-8", newline="\n"):
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

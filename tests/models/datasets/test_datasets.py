@@ -12,7 +12,7 @@ from PIL import Image
 from models.datasets import read_dataset
 from models.datasets.names import parse_classes, parse_mapping
 from models.errors import DatasetError, InputError
-from tests.models.datasets.formats import OBJECTS, PHOTO, coco, read, voc, write, yolo
+from tests.models.datasets.formats import OBJECTS, PHOTO, coco, darknet, read, voc, write, yolo
 from tests.pictures import oriented, saved
 
 EVERY_FORMAT = pytest.mark.parametrize("format", [coco, voc, yolo])
@@ -30,7 +30,7 @@ def edited(files, old, new):
     return changed
 
 
-@EVERY_FORMAT
+@pytest.mark.parametrize("format", [coco, voc, yolo, darknet])
 @pytest.mark.parametrize(
     "saving", [("utf-8", "\n"), ("utf-8-sig", "\r\n")], ids=["Unix", "Windows"]
 )
@@ -205,7 +205,7 @@ def test_file_names_cannot_drive_the_terminal(tmp_path):
 PIECES = st.sampled_from([*'[]{}<>",:-.0 \n\0&*', "null", "1e999", "nan", "../", "9" * 400, "[]"])
 
 
-@EVERY_FORMAT
+@pytest.mark.parametrize("format", [coco, voc, yolo, darknet])
 @settings(max_examples=100, derandomize=True, deadline=None, database=None)
 @given(st.data())
 def test_any_edit_gives_sound_boxes_or_a_dataset_error(tmp_path_factory, format, data):
