@@ -82,6 +82,7 @@ if __name__ == "__main__":
     parser.add_argument(
         "--factors", type=float, nargs="+", default=[1.0], help="multiples of the threshold to try"
     )
+    parser.add_argument("--every", type=int, default=1, help="use one picture in this many")
     given = parser.parse_args()
     model, labelled = Detector.load(given.model), read_dataset(given.data, classes=CLASSES).photos
     with tempfile.TemporaryDirectory() as folder:
@@ -90,7 +91,7 @@ if __name__ == "__main__":
             [name, f"{factor:g} × default", *tally.cells()]
             for name, each in sets.items()
             for factor, tally in zip(
-                given.factors, measure(model, each, given.factors), strict=True
+                given.factors, measure(model, each[:: given.every], given.factors), strict=True
             )
         ]
     print_table([model.name, "threshold", "heads hidden", "rest spoiled"], rows)
