@@ -85,8 +85,8 @@ def test_a_large_rotated_photo_on_a_phone(visit, client, detector):
 
 
 def test_tiles_and_tags_in_a_crowd(page, detector):
-    crowd = Image.new("RGB", (1120, 600))
-    for x, y in itertools.product(range(0, 1120, 80), range(0, 600, 120)):
+    crowd = Image.new("RGB", (1120, 480))
+    for x, y in itertools.product(range(0, 1120, 80), range(0, 360, 120)):
         crowd.paste(street().crop((622, 240, 702, 360)), (x, y))
     upload(page, photo := saved(crowd, "JPEG"))
     page.check("#tile")

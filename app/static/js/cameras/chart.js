@@ -3,49 +3,47 @@
 import { $ } from "../dom.js";
 
 const HEIGHT = 190;
-const STEPS = [1, 10, 100, 1000, 10_000].flatMap((power) => [power, 2 * power, 5 * power]);
+const COUNT_STEPS = [1, 10, 100, 1000, 10_000].flatMap((power) => [power, 2 * power, 5 * power]);
+const TIME_STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440, 2880].map((minutes) => 60 * minutes);
 
 let plot = null;
-let intervals = [];
 
 // uPlot asks at each redraw, so the chart follows a change between light and dark.
 const themed = (name) => () => getComputedStyle($("chart")).getPropertyValue(name);
 const size = () => ({ width: $("chart").clientWidth, height: HEIGHT });
 const clock = (seconds, parts) => new Date(1000 * seconds).toLocaleString([], { hour: "numeric", minute: "2-digit", ...parts });
 
-// Intervals are cut where pictures stop, so each bar has a width of its own.
-function bars(label, colour, share, more) {
-  const disp = {
-    x0: { unit: 1, values: () => intervals.map(({ start }) => start) },
-    size: { unit: 1, values: () => intervals.map(({ start, end }) => share * (end - start)) },
-  };
-  const value = (_, count) => (count === null ? "–" : Math.abs(count));
-  return { label, fill: themed(colour), width: 0, points: { show: false }, paths: uPlot.paths.bars({ disp }), value, ...more };
+// Steps, since intervals are cut where pictures stop, and uPlot's bars are all of one width.
+function steps(label, colour, more) {
+  const value = (self, count, _, index) => (index === null || self.data[3][index] ? "–" : Math.abs(count));
+  return { label, fill: themed(colour), width: 0, points: { show: false }, paths: uPlot.paths.stepped({ align: 1 }), value, ...more };
 }
 
 function timeTicks(_, ticks, __, ___, step) {
   return ticks.map((tick) => (step < 86_400 ? clock(tick) : new Date(1000 * tick).toLocaleDateString([], { weekday: "short" })));
 }
 
+// The pointer names the interval that it is in, not the one that starts nearest.
+const intervalAt = ({ data: [times] }, _, nearest, time) => Math.max(0, Math.min(nearest - (times[nearest] > time), times.length - 2));
+
 function makePlot() {
   const axis = { stroke: themed("--quiet"), font: `11px ${getComputedStyle($("chart")).fontFamily}`, ticks: { show: false } };
   const options = {
     ...size(),
-    cursor: { y: false, drag: { x: false }, points: { show: false } },
+    cursor: { y: false, drag: { x: false }, points: { show: false }, dataIdx: intervalAt },
     scales: {
-      x: { range: () => [intervals[0]?.start, intervals.at(-1)?.end] },
-      y: { range: (_, low, high) => [1.1 * Math.min(low, -1), 1.1 * Math.max(high, 1)] },
+      y: { range: (_, low, high) => [-1.1, 1.1].map((way) => way * Math.max(-low, high, 1)) },
       unseen: { range: [0, 1] },
     },
     axes: [
-      { ...axis, size: 26, space: 70, grid: { show: false }, values: timeTicks },
-      { ...axis, size: 36, incrs: STEPS, grid: { stroke: themed("--line"), width: 1 }, values: (_, ticks) => ticks.map(Math.abs) },
+      { ...axis, size: 26, space: 64, incrs: TIME_STEPS, grid: { show: false }, values: timeTicks },
+      { ...axis, size: 36, space: 24, incrs: COUNT_STEPS, grid: { stroke: themed("--line"), width: 1 }, values: (_, ticks) => ticks.map(Math.abs) },
     ],
     series: [
       { label: "Time", value: (_, seconds) => (seconds === null ? "–" : clock(seconds, { weekday: "short" })) },
-      bars("In", "--in", 0.85),
-      bars("Out", "--out", 0.85),
-      bars("No pictures", "--unseen", 1, { scale: "unseen", value: () => "" }),
+      steps("In", "--in"),
+      steps("Out", "--out"),
+      steps("No pictures", "--unseen", { scale: "unseen", value: () => "" }),
     ],
   };
   new ResizeObserver(() => size().width && plot.setSize(size())).observe($("chart"));
@@ -53,13 +51,13 @@ function makePlot() {
   return new uPlot(options, [], $("chart"));
 }
 
-export function render(all) {
-  intervals = all;
+export function render(intervals) {
+  const points = [...intervals, ...intervals.slice(-1).map((last) => ({ ...last, start: last.end }))];
   plot ??= makePlot();
   plot.setData([
-    intervals.map(({ start }) => start),
-    intervals.map((each) => each.in),
-    intervals.map(({ out }) => out && -out),
-    intervals.map((each) => (each.in === null ? 1 : null)),
+    points.map(({ start }) => start),
+    points.map((each) => each.in ?? 0),
+    points.map(({ out }) => -(out ?? 0)),
+    points.map((each) => Number(each.in === null)),
   ]);
 }

@@ -8,7 +8,7 @@ import * as chart from "./chart.js";
 
 const REFRESH_SECONDS = 5;
 const PERIODS = new Map([
-  ["15 minutes", { seconds: 900, every: 15 }],
+  ["5 minutes", { seconds: 300, every: 10 }],
   ["Hour", { seconds: 3600, every: 60 }],
   ["Day", { seconds: 86_400, every: 1800 }],
   ["Week", { seconds: 604_800, every: 14_400 }],
@@ -46,7 +46,7 @@ function byInterval(rows) {
   for (const row of rows) groups.get(row.start).push(row);
   return [...groups.values()].map((group) => {
     const [start, end] = [group[0].start, group[0].end].map((time) => Date.parse(time) / 1000);
-    const seen = group[0].in !== null;
+    const seen = group.some((row) => row.in !== null);
     return { start, end, in: seen ? sum(group, "in") : null, out: seen ? sum(group, "out") : null };
   });
 }

@@ -9,6 +9,8 @@ import { pause, repeat } from "../tasks.js";
 const PICTURE_SECONDS = 0.15;
 
 const cards = new Map();
+// Asking more often than the cameras deliver would only bring the same pictures again.
+let turnSeconds = PICTURE_SECONDS;
 
 function makeCard(name) {
   const canvas = html("canvas", { role: "img", "aria-label": `The live picture of ${name}, with its tracks` });
@@ -34,6 +36,7 @@ export function render(cameras) {
     for (const { name } of cameras) cards.set(name, makeCard(name));
     $("wall").replaceChildren(...[...cards.values()].map(({ element }) => element));
   }
+  turnSeconds = Math.max(PICTURE_SECONDS, 1 / cameras.reduce((sum, { fps }) => sum + fps, 1));
   for (const { name, online, fps, lag_seconds: lag, error, inside } of cameras) {
     const card = cards.get(name);
     setState(card, online ? "Live" : error ? "Offline" : "Connecting");
@@ -64,7 +67,7 @@ export function watch(signal) {
     if (!live.length) await pause(PICTURE_SECONDS);
     for (const [name, { canvas }] of live) {
       // The camera's state will soon say why a picture failed.
-      await Promise.allSettled([refresh(name, canvas, signal), pause(PICTURE_SECONDS)]);
+      await Promise.allSettled([refresh(name, canvas, signal), pause(turnSeconds)]);
     }
   });
 }

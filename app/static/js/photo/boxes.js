@@ -5,7 +5,7 @@ import { colourOf, percent } from "../model.js";
 import { placeTags, spotsBy } from "./tags.js";
 
 const TAG_HEIGHT = 18;
-const TAG_PADDING = 5;
+const TAG_PADDING = 3;
 // A finger may miss a small box by this many pixels.
 const REACH = 16;
 
@@ -25,7 +25,7 @@ export function render(detections, size, chosen) {
     detection,
     box: corners(detection).map((value) => (value * width) / size.width),
     full: `${detection.label} ${percent(detection.score)}`,
-    short: percent(detection.score),
+    shorter: [percent(detection.score), percent(detection.score).slice(0, -1)],
   }));
   const tags = placeTags(items, [width, height], measure);
   drawn = items.map(({ detection, box, full }, i) => {

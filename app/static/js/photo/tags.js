@@ -12,12 +12,12 @@ export function spotsBy([x1, y1, x2, y2], [width, height], [frameWidth, frameHei
   return [...tops, Math.min(y1, frameHeight - height)].flatMap((y) => lefts.map((x) => [x, y, x + width, y + height]));
 }
 
-// Each item has a `box`, and a `full` and a `short` text; the first item chooses first.
+// Each item has a `box`, a `full` text and some `shorter` ones; the first item chooses first.
 // Returns { text, spot } for each, or undefined where there is no room.
 export function placeTags(items, frameSize, measure) {
   const taken = items.map(({ box }) => box);
-  return items.map(({ box, full, short }) => {
-    const texts = measure(full)[0] <= MOST_WIDTHS * (box[2] - box[0]) ? [full, short] : [short];
+  return items.map(({ box, full, shorter }) => {
+    const texts = measure(full)[0] <= MOST_WIDTHS * (box[2] - box[0]) ? [full, ...shorter] : shorter;
     const choices = texts.flatMap((text) => spotsBy(box, measure(text), frameSize).map((spot) => ({ text, spot })));
     const free = choices.find(({ spot }) => !taken.some((other) => other !== box && overlap(spot, other)));
     if (free) taken.push(free.spot);
