@@ -15,10 +15,11 @@ ALIASES = {"person": "pedestrian"}
 
 @dataclass(frozen=True)
 class NetworkConfig:
-    """The shape of a network. The defaults are those of `small`.
+    """The shape of a network. The defaults are those of `small` before pruning.
 
     Attributes:
         trunk: the name of a module in `models.network.trunks`.
+        inner_widths: what the trunk's inner layers were pruned to; empty if they were not.
         channels: the width of the feature pyramid.
         context: the width of the spatial pyramid over the coarsest map; 0 for none.
         hidden: the width of the head.
@@ -27,6 +28,7 @@ class NetworkConfig:
     """
 
     trunk: str = "mobilenet"
+    inner_widths: tuple[int, ...] = ()
     channels: int = 64
     context: int = 128
     hidden: int = 384

@@ -1,79 +1,136 @@
-import json
-import shutil
+import re
+import subprocess
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
-from pycocotools.coco import COCO
+from PIL import Image
 
 from models.checkpoint import Checkpoint
-from models.config import NetworkConfig
-from models.datasets import read_dataset
-from models.detections import Box, Detection
+from models.datasets import Dataset, read_dataset
 from models.network import Network
+from models.training.crops import Crops
 from scripts import average
-from scripts.complete_labels import as_coco, complete, main
-from tests.pictures import SAMPLE, labelled
+from scripts.dataset.__main__ import write
+from scripts.dataset.annotations import Annotation, original_aspect, read_voc, read_yolo
+from scripts.dataset.clones import Clones, Files
+from scripts.dataset.completion import complete, label, load_finds
+from scripts.dataset.photos import Photo, distinct, read_source
+from scripts.dataset.sources import STREET, Source
+from scripts.prune import prune
+from tests.pictures import JPEG, PEOPLE, SAMPLE, labelled, overlaps, saved, street
+
+SOURCE = Source("set", Files("owner/name", "HEAD", "*.jpg"))
+VOC = b"""<annotation><size><width>200</width><height>100</height></size>
+<object><name>person</name><bndbox><xmin>1</xmin><ymin>11</ymin><xmax>50</xmax><ymax>100</ymax>
+</bndbox></object><object><name>dog</name></object></annotation>"""
 
 
-def test_only_omitted_boxes_are_added_and_doubtful_ones_are_ignored():
-    own, beside, far = Box(0, 0, 50, 100), Box(5, 0, 55, 100), Box(200, 0, 250, 100)
-    found = [
-        Detection("pedestrian", 0.9, beside),
-        Detection("car", 0.9, beside),
-        Detection("pedestrian", 0.3, far),
+def photo(name="a", jpeg=JPEG, annotations=(), source=SOURCE):
+    return Photo(source, name, jpeg, list(annotations))
+
+
+def test_source_is_read_at_its_commit_from_a_clone(tmp_path):
+    def git(*arguments):
+        command = ["git", "-c", "user.name=a", "-c", "user.email=a@a.example", *arguments]
+        return subprocess.check_output(command, cwd=clone, text=True).strip()
+
+    (clone := tmp_path / "owner" / "name").mkdir(parents=True)
+    for name, data in {"a.jpg": JPEG, "a.xml": VOC, "unlabelled.jpg": JPEG}.items():
+        (clone / name).write_bytes(data)
+    for step in ("init -q", "add .", "commit -qm add", "rm -q a.jpg", "commit -qm remove"):
+        git(*step.split())
+    files = Files("owner/name", git("rev-parse", "HEAD~"), "*.jpg")
+    source = Source("set", files, files._replace(pattern="*.xml"))
+    (found,) = read_source(source, Clones(tmp_path))
+    assert (found.name, found.jpeg, found.annotations) == ("set-a", JPEG, read_voc(VOC))
+    assert found.annotations == [Annotation("pedestrian", (0, 0.1, 0.25, 1))]
+
+
+def test_yolo_boxes_polygons_and_riders():
+    text = b"0 0.5 0.5 0.5 1\n1 0.25 0 0.75 0.5 0.5 1\n2 0.5 0.5 1 1"
+    assert read_yolo(text, {0: "car", 1: "rider"}) == [
+        Annotation("car", (0.25, 0, 0.75, 1)),
+        Annotation("pedestrian", (0.25, 0, 0.75, 1), ignored=True),
     ]
-    photo = complete(labelled((own, 0, False)), found)
-    assert np.array_equal(photo.boxes, [own, beside, far])
-    assert photo.labels.tolist() == [0, 1, 0]
-    assert photo.ignored.tolist() == [False, False, True]
 
 
-def test_a_photo_without_finds_keeps_its_boxes():
-    assert complete(labelled(((1, 2, 3, 4), 1, True)), []).boxes.tolist() == [[1, 2, 3, 4]]
+@pytest.mark.parametrize("size", [(640, 427), (375, 500)])
+def test_a_stretched_photos_shape_is_recovered_from_its_labels(size):
+    corner, extent = np.random.default_rng(0).uniform(5, 150, (2, 3, 2)).round(2)
+    rows = np.hstack([corner + extent / 2, extent]) / (size * 2)
+    text = "\n".join("0 " + " ".join(f"{value:.6f}" for value in row) for row in rows)
+    assert original_aspect(text.encode()) == size[0] / size[1]
 
 
-def test_ignored_boxes_stay_ignored_in_the_file(tmp_path):
-    photo = replace(labelled(((1, 2, 3, 4), 0, False), ((5, 6, 7, 9), 1, True)), path=SAMPLE)
-    (file := tmp_path / "all.json").write_text(json.dumps(as_coco([photo])))
-    assert read_dataset(file).photos[0].ignored.tolist() == [False, True]
-    assert COCO(file).getAnnIds(areaRng=[5, 7]) == [2]
+def test_copies_and_held_out_photos_are_dropped():
+    mirrored = street().transpose(Image.Transpose.FLIP_LEFT_RIGHT)
+    small = saved(street().resize((256, 256)), "JPEG", quality=30)
+    photos = [photo("a"), photo("copy", small), photo("b", saved(mirrored, "JPEG"))]
+    assert [each.name for each in distinct(photos, [])] == ["a", "b"]
+    assert [each.name for each in distinct(photos, [photo("dev", small)])] == ["b"]
 
 
-def test_sets_are_joined_and_only_the_named_photos_completed(tmp_path, detector):
-    box, names = [700, 10, 20, 40], ["voc-1", "coco-1"]
-    for name in names:
-        shutil.copy(SAMPLE, tmp_path / f"{name}.jpg")
-        document = {
-            "images": [{"id": 7, "file_name": f"{name}.jpg"}],
-            "annotations": [{"image_id": 7, "category_id": 3, "bbox": box}],
-            "categories": [{"id": 3, "name": "car"}],
-        }
-        (tmp_path / f"{name}.json").write_text(json.dumps(document))
-    main([tmp_path / f"{name}.json" for name in names], "voc-*", tmp_path / "all.json", detector)
+def test_only_omitted_boxes_are_added_and_they_are_marked(tmp_path):
+    drawn = Annotation("pedestrian", (0, 0, 0.25, 0.5))
+    lorry = Annotation("vehicle", (0.5, 0.5, 1, 1))
+    finds = [
+        Annotation("pedestrian", (0, 0, 0.24, 0.5), False, 0.9),
+        Annotation("car", (0, 0, 0.25, 0.5), False, 0.9),
+        Annotation("pedestrian", (0.5, 0, 0.75, 0.5), True, 0.3),
+    ]
+    completed = complete(photo(annotations=[drawn, lorry]), finds)
+    assert completed.annotations == [drawn, *finds[1:]]
 
-    completed, untouched = read_dataset(tmp_path / "all.json").photos
-    assert untouched.boxes.tolist() == completed.boxes[:1].tolist() == [[700, 10, 720, 50]]
-    assert untouched.labels.tolist() == [1]
-    assert ((completed.labels == 0) & ~completed.ignored).sum() >= 4
-    with pytest.raises(SystemExit, match="kitti"):
-        main([tmp_path / "voc-1.json"], "kitti-*", tmp_path / "all.json", detector)
+    write([completed], tmp_path / "train.json")
+    assert (tmp_path / "train.json").read_text().count('"model_labelled": true') == 2
+    (read,) = read_dataset(tmp_path / "train.json").photos
+    assert read.boxes.tolist() == [[0, 0, 192, 288], [0, 0, 192, 288], [384, 0, 576, 288]]
+    assert (read.labels.tolist(), read.ignored.tolist()) == ([0, 1, 0], [False, False, True])
+
+
+def test_a_photo_is_labelled_once(tmp_path, detector):
+    path = tmp_path / "finds.json.gz"
+    label([photo("a")], detector, path)
+    label([photo("a", b"not read again"), photo("b")], detector, path)
+    finds = load_finds(path)
+    assert list(finds) == ["a", "b"]
+    sure = [np.multiply(each.corners, (768, 576) * 2) for each in finds["a"] if not each.ignored]
+    assert overlaps(PEOPLE[3:], sure).min() > 0.7
+
+
+def test_committed_finds_hold_no_scene_of_the_street_set():
+    names = list(load_finds())
+    assert len(names) > 2000
+    for source in STREET:
+        assert not [name for name in names if re.fullmatch(f"{source.group}-{source.names}", name)]
+
+
+def test_pruning_narrows_the_trunk_and_keeps_its_answers(sample_pixels):
+    start = Checkpoint.load("small")
+    sample = replace(
+        labelled(*((box, 0, False) for box in PEOPLE), size_wh=(768, 576)), path=SAMPLE
+    )
+    crops = Crops(Dataset([sample], start.spec.classes), 320, seed=[0], cache_bytes=0)
+    pruned = prune(start, [crops[step, 0, 4] for step in range(2)], keep=0.95)
+
+    sizes = [sum(each.size for each in model.weights.values()) for model in (start, pruned)]
+    assert sizes[1] < 0.99 * sizes[0]
+    with torch.no_grad():
+        before, after = (Network.load(m).eval()(sample_pixels[None]).dense for m in (start, pruned))
+    assert (after - before).norm() < 0.1 * before.norm()
 
 
 def test_average_takes_the_mean_of_the_weights_and_the_rest_from_the_last(tmp_path):
+    start, name = Checkpoint.load("large"), "head.layers.second.weight"
     paths = [tmp_path / "first", tmp_path / "last"]
     for path, value in zip(paths, (1, 3), strict=True):
-        network = Checkpoint.load("small").network
-        torch.nn.init.constant_(network.head.layers.second.weight, value)
-        Checkpoint(network, value / 10, value, {"layer": torch.full((2, 1), value)}).save(path)
+        weights = start.weights | {name: np.full_like(start.weights[name], value)}
+        replace(start, spec=replace(start.spec, crops_seen=value), weights=weights).save(path)
     average.main(paths, tmp_path / "mean")
     mean = Checkpoint.load(tmp_path / "mean")
-    assert (mean.network.head.layers.second.weight == 2).all()
-    assert (mean.threshold, mean.crops_seen, mean.ranges["layer"].tolist()) == (0.3, 3, [[3], [3]])
-
-
-def test_average_refuses_checkpoints_of_other_networks(tmp_path):
-    Checkpoint(Network(NetworkConfig(pooling="avg"))).save(tmp_path / "other")
+    assert (mean.weights[name] == 2).all()
+    assert mean.spec.crops_seen == 3
     with pytest.raises(SystemExit, match="configuration"):
-        average.main(["small", tmp_path / "other"], tmp_path / "mean")
+        average.main(["small", "large"], tmp_path / "mean")

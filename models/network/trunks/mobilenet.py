@@ -4,7 +4,6 @@ The refit changes no output. It folds each frozen BatchNorm into its convolution
 two layers whose stock backward pass is slow on channels-last bf16 maps.
 """
 
-from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from models.network.trunks import Normalise, Trunk
+from models.spec import ModelSpec
 
 NAME = "mobilenetv3_large_100.ra_in1k"
 
@@ -26,15 +26,20 @@ class MobileNet(Trunk):
         *(f"body.blocks.{block}.conv_dw" for block in ("1.?", "2.0")),
     )
 
-    def __init__(self, classes: Sequence[str], pretrained: bool, files: Path | None) -> None:
-        super().__init__(classes, pretrained, files)
+    def __init__(self, spec: ModelSpec, pretrained: bool, files: Path | None) -> None:
+        super().__init__(spec, pretrained, files)
         body: Any = timm.create_model(NAME, pretrained, features_only=True, out_indices=(2, 3, 4))
         _refit(body)
+        self.widths = body.feature_info.channels()
+        if spec.config.inner_widths:
+            *inner, self.widths[-1] = spec.config.inner_widths
+            for block, width in zip(inverted_residuals(body), inner, strict=True):
+                narrow_block(block, torch.arange(width))
+            narrow_outputs(body.blocks[-1][0].conv, torch.arange(self.widths[-1]))
         # Early layers see the largest maps, so they cost the most to train and gain the least.
         for early in (body.conv_stem, body.blocks[:2], body.blocks[2][0]):
             early.requires_grad_(False)
         self.normalise, self.body = Normalise(), body
-        self.widths = body.feature_info.channels()
 
     def forward(self, pixels: Tensor) -> list[Tensor]:
         return list(self.body(self.normalise(pixels)))
@@ -100,6 +105,30 @@ class ChannelGate(nn.Module):
             return x * gate
         gate = self.excite(functional.avg_pool2d(x, x.shape[2:]))
         return (x.permute(0, 2, 3, 1) * gate.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+
+
+def inverted_residuals(body: Any) -> list[Any]:
+    return [block for stage in body.blocks[1:-1] for block in stage]
+
+
+def narrow_block(block: Any, kept: Tensor) -> None:
+    """Keep these of an inverted residual's inner channels."""
+    narrow_outputs(block.conv_pw, kept)
+    narrow_outputs(block.conv_dw, kept)
+    block.conv_dw.groups = len(kept)
+    if isinstance(block.se, ChannelGate):
+        narrow_inputs(block.se.excite[0], kept)
+        narrow_outputs(block.se.excite[2], kept)
+    narrow_inputs(block.conv_pwl, kept)
+
+
+def narrow_outputs(conv: Any, kept: Tensor) -> None:
+    for values in (*conv.parameters(), *conv.buffers()):
+        values.data = values.data[kept]
+
+
+def narrow_inputs(conv: Any, kept: Tensor) -> None:
+    conv.weight.data = conv.weight.data[:, kept]
 
 
 def _refit(module: nn.Module) -> None:
