@@ -79,7 +79,8 @@ class Checkpoint:
 
     def fingerprint(self) -> str:
         """Digest all that an export is made from."""
-        made_from = asdict(self.spec.config), self.spec.scoring.trust
+        config = self.spec.config  # Its other fields show in the weights.
+        made_from = config.trunk, config.levels, config.pooling, self.spec.scoring.trust
         digest = hashlib.sha256(json.dumps(made_from).encode())
         for name, array in sorted(self._stored().items()):
             digest.update(name.encode())
@@ -112,8 +113,11 @@ class Checkpoint:
         ranges = take("range.")
         if not all(each.ndim == 2 == len(each) and each.size for each in ranges.values()):
             raise ValueError("a range has the wrong shape")
+        config: dict[str, Any] = {
+            k: tuple(v) if isinstance(v, list) else v for k, v in about["config"].items()
+        }
         spec = ModelSpec(
-            NetworkConfig(**about["config"] | {"levels": tuple(about["config"]["levels"])}),
+            NetworkConfig(**config),
             tuple(about["classes"]),
             float(about["threshold"]),
             Scoring(**about["scoring"]),

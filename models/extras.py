@@ -5,7 +5,10 @@ from contextlib import contextmanager
 
 from models.errors import MissingExtraError
 
-TORCH_EXTRA = {"matplotlib", "onnx", "pycocotools", "timm", "torch", "torchvision", "transformers"}
+TORCH_EXTRA = {
+    *("torch", "torchvision", "timm", "transformers", "huggingface_hub"),
+    *("matplotlib", "onnx", "pycocotools"),
+}
 
 
 @contextmanager

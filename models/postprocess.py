@@ -14,6 +14,8 @@ from models.pictures.views import View
 from models.spec import ModelSpec, Scoring
 
 LEAST_QUALITY = 0.005
+# Rounding to a tenth of a pixel must leave a box an area.
+LEAST_SIDE = 0.2
 # An object draws up to about this many proposals.
 PROPOSALS_PER_OBJECT = 3
 # An exhaustive search takes proposals this far under the logit that it asks for, down to a floor.
@@ -45,8 +47,8 @@ def merge_views(
     parts = [(np.empty((0, 4)), np.empty((0, len(spec.classes))))]
     for view, (boxes, logits, *_) in zip(views, predictions, strict=True):
         placed = view.to_picture(boxes)
-        # Rounding must leave an area.
-        trusted = view.trusts(boxes, picture_wh) & (placed[:, 2:] - placed[:, :2] > 0.2).all(1)
+        has_area = (placed[:, 2:] - placed[:, :2] > LEAST_SIDE).all(1)
+        trusted = has_area & view.trusts(boxes, picture_wh)
         parts.append((placed, sigmoid(logits) * trusted[:, None]))
     boxes, qualities = map(np.concatenate, zip(*parts, strict=True))
 

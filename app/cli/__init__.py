@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from app.cli import blur, count, detect, evaluate, serve, train
+from app.cli import blur, count, detect, evaluate, export, serve, train
 from app.logs import escaped
 from models.errors import InputError
 
@@ -23,6 +23,7 @@ COMMANDS = {
     "blur": blur,
     "train": train,
     "evaluate": evaluate,
+    "export": export,
 }
 
 

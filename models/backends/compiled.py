@@ -5,9 +5,9 @@ import platform
 import queue
 import threading
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from numpy.typing import NDArray
@@ -33,11 +33,15 @@ CPU_SETTINGS = {
 
 
 class Requests:
-    """A compiled model's inference requests, each lent to one thread at a time."""
+    """A model's inference requests, each lent to one thread at a time. The first compiles it."""
 
-    def __init__(self, compiled: Any) -> None:
-        self.compiled = compiled
+    def __init__(self, compile_model: Callable[[], Any]) -> None:
+        self._compiled, self._compiling = cache(compile_model), threading.Lock()
         self._idle: queue.LifoQueue[Any] = queue.LifoQueue()
+
+    def compiled(self) -> Any:
+        with self._compiling:
+            return self._compiled()
 
     @contextmanager
     def run(self, *inputs: Array) -> Iterator[tuple[Array, ...]]:
@@ -45,17 +49,18 @@ class Requests:
         try:
             request = self._idle.get_nowait()
         except queue.Empty:
-            request = self.compiled.create_infer_request()
+            request = self.compiled().create_infer_request()
         yield request.infer(inputs, share_inputs=True, share_outputs=True).to_tuple()
         self._idle.put(request)
 
 
 class Graph:
-    """A small graph of box arithmetic, which runs on the calling thread of the CPU."""
+    """A small graph for proposals, which always runs on the CPU."""
 
-    def __init__(self, export: Export, name: str) -> None:
-        settings = CPU_SETTINGS | {"INFERENCE_NUM_THREADS": 1}
-        self._requests = Requests(_core().compile_model(_read(export, name), "CPU", settings))
+    def __init__(self, export: Export, name: str, threads: int) -> None:
+        settings = CPU_SETTINGS | {"INFERENCE_NUM_THREADS": threads}
+        compiled = _core().compile_model(_read(export, name), "CPU", settings)
+        self._requests = Requests(lambda: compiled)
 
     def __call__(self, *inputs: Array) -> list[Array]:
         with self._requests.run(*inputs) as outputs:
@@ -83,7 +88,7 @@ class ImageGraph:
         with self._lock:
             fixed = shape in COMMON_SHAPES or self._device != "CPU"
             key = shape if fixed else None, self.streams if self._running else 1
-            requests = self._models.pop(key, None) or Requests(self._compile(*key))
+            requests = self._models.pop(key, None) or Requests(partial(self._compile, *key))
             self._models[key] = requests
             if len(self._models) > MODELS_KEPT:
                 self._models.popitem(last=False)

@@ -28,7 +28,7 @@ class OpenVinoBackend(LoadedBackend):
         self.device = "cpu" if device.lower() == "cpu" else device.upper()
         export = checkpoint.current_export() or _export(name, checkpoint, trunk_files)
         self._features = ImageGraph(export, "features", device.upper(), threads)
-        self._propose, self._refine = Graph(export, "propose"), Graph(export, "refine")
+        self._propose, self._refine = Graph(export, "propose", 1), Graph(export, "refine", threads)
         self.streams = self._features.streams
         self._grids = [(n, n) for n in self.spec.config.levels]
 

@@ -1,17 +1,17 @@
 """Any detector of the Transformers library, such as D-FINE, RT-DETR or DETR."""
 
-import logging
 import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import huggingface_hub
+import huggingface_hub.constants
 import numpy as np
 import torch
 from PIL import Image
 from safetensors import SafetensorError
 from transformers import AutoImageProcessor, AutoModelForObjectDetection
+from transformers.utils import logging as transformers_logging
 
 from models.backends.base import Frame, LoadedBackend, Prediction
 from models.backends.devices import choose_device
@@ -70,7 +70,8 @@ class TransformersBackend(LoadedBackend):
 def _load(model: str) -> tuple[Any, Any]:
     """Safetensors only, and never the repository's own code: neither can run anything."""
     huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
-    logging.getLogger("transformers").setLevel(logging.ERROR)
+    transformers_logging.set_verbosity_error()
+    transformers_logging.disable_progress_bar()
     try:
         network, report = AutoModelForObjectDetection.from_pretrained(
             model, use_safetensors=True, trust_remote_code=False, output_loading_info=True

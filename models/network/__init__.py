@@ -49,7 +49,7 @@ class Network(nn.Module):
     ) -> None:
         super().__init__()
         config = spec.config
-        self.trunk = find_trunk(config.trunk)(spec.classes, pretrained, trunk_files)
+        self.trunk = find_trunk(config.trunk)(spec, pretrained, trunk_files)
         self.spec = replace(spec, padded=self.trunk.padded)
         self.pyramid = FeaturePyramid(self.trunk.widths, config.channels, config.context)
         self.proposer = DenseProposer(config.channels, len(spec.classes))

@@ -15,7 +15,7 @@ from models.hardware import usable_cores
 from models.network import Network
 from models.network.proposer import Bounds, Proposals
 from models.network.trunks import Trunk
-from models.spec import STRIDES
+from models.spec import STRIDES, ModelSpec
 
 Run = Callable[[Tensor], Sequence[Tensor]]
 
@@ -32,7 +32,7 @@ class SharedTrunk(Trunk):
     frozen = True
 
     def __init__(self, trunk: Trunk, run: Run) -> None:
-        super().__init__((), False, None)
+        super().__init__(ModelSpec(), False, None)
         self.padded, self._held = trunk.padded, _Held(trunk, run)
 
     def __deepcopy__(self, _: Any) -> Self:

@@ -11,6 +11,7 @@ from models.errors import InputError
 
 DEFAULT_MINUTES = 30.0
 FRESH_RATE, FINE_TUNING_RATE = 2e-3, 4e-4
+TRUNKS = sorted(each.stem for each in Path(__file__).parents[1].glob("network/trunks/[!_]*.py"))
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--out", type=Path, help=f"the checkpoint to write (default: {default.out})")
     origin = parser.add_mutually_exclusive_group().add_argument
     origin("--from", dest="start", metavar="MODEL", help="a preset or checkpoint to start from")
-    origin("--backbone", choices=["mobilenet", "detr"], help="start afresh as small or large did")
+    origin("--backbone", choices=TRUNKS, help="start afresh, on this pretrained trunk")
     add("--detr", type=Path, help="for large, a folder with DETR's files in place of the hub")
     add("--resume", action="store_true", help="go on with the interrupted run that wrote --out")
     add("--overwrite", action="store_true", help="replace what an earlier run wrote to --out")

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from models.errors import CheckpointError
 from models.network.proposer import Bounds, Proposals
+from models.spec import ModelSpec
 
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
 IMAGENET_STD = (58.395, 57.12, 57.375)
@@ -39,7 +40,7 @@ class Trunk(nn.Module):
     whole: ClassVar[Sequence[str]] = ()
     reading_whole: ClassVar[Sequence[str]] = ()
 
-    def __init__(self, classes: Sequence[str], pretrained: bool, files: Path | None) -> None:
+    def __init__(self, spec: ModelSpec, pretrained: bool, files: Path | None) -> None:
         super().__init__()
 
     def propose(self, queries: Tensor, dense: Proposals, bounds: Bounds) -> Proposals:

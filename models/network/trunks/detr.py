@@ -3,7 +3,6 @@
 Shapes: N images, Q = 100 queries, K boxes, C classes. No checkpoint holds these weights.
 """
 
-import logging
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -17,7 +16,7 @@ from torchvision.ops import box_area, box_convert, box_iou
 from models.errors import CheckpointError
 from models.network.proposer import SIDES, Bounds, Proposals, where
 from models.network.trunks import Normalise, Trunk
-from models.spec import ALIASES
+from models.spec import ALIASES, ModelSpec
 
 NAME, REVISION = "facebook/detr-resnet-50", "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"
 FILES = ("config.json", "model.safetensors")
@@ -47,14 +46,16 @@ class Detr(Trunk):
         "stock.model.input_projection",
     )
 
-    def __init__(self, classes: Sequence[str], pretrained: bool, files: Path | None) -> None:
-        super().__init__(classes, pretrained, files)
+    def __init__(self, spec: ModelSpec, pretrained: bool, files: Path | None) -> None:
+        super().__init__(spec, pretrained, files)
         self.normalise = Normalise()
         self.stock: Any = _load(files or download()).eval().requires_grad_(False)
         _fold_norms(self.resnet)
         coco = {ALIASES.get(name, name): i for i, name in self.stock.config.id2label.items()}
-        self.known = nn.Buffer(torch.tensor([name in coco for name in classes]), persistent=False)
-        self.coco_ids = [coco.get(name, 0) for name in classes]
+        self.known = nn.Buffer(
+            torch.tensor([name in coco for name in spec.classes]), persistent=False
+        )
+        self.coco_ids = [coco.get(name, 0) for name in spec.classes]
 
     @property
     def resnet(self) -> Any:
@@ -138,7 +139,7 @@ def _fold_norms(module: nn.Module) -> None:
 
 def download() -> Path:
     """Return the folder in the hub's cache. Once it is there, this uses no network."""
-    import huggingface_hub
+    import huggingface_hub.constants
 
     huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
     try:
@@ -155,8 +156,10 @@ def download() -> Path:
 def _load(folder: Path) -> Any:
     from safetensors import SafetensorError
     from transformers import DetrForObjectDetection
+    from transformers.utils import logging
 
-    logging.getLogger("transformers").setLevel(logging.ERROR)  # It warns of unused counters.
+    logging.set_verbosity_error()  # It warns of unused counters.
+    logging.disable_progress_bar()
     if not all((folder / name).is_file() for name in FILES):
         raise CheckpointError(f"{folder} must hold {' and '.join(FILES)} of {NAME}")
     try:
