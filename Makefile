@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Serving needs PyTorch only to use an NVIDIA GPU.
+EXTRAS ?= $(shell nvidia-smi -L > /dev/null 2>&1 && echo "[torch]")
 
 .PHONY: run test lint benchmark gpu-check
 
@@ -17,8 +19,9 @@ lint: .venv/installed-dev
 
 benchmark: .venv/installed-dev
 	$(BIN)/python -m benchmarks.roi_pool
-	$(BIN)/python -m benchmarks.detector
+	$(BIN)/python -m benchmarks.detector $(if $(YOLO),--yolo "$(YOLO)")
 	$(BIN)/python -m benchmarks.service
+	$(if $(DEV_JSON),$(BIN)/python -m benchmarks.accuracy "$(DEV_JSON)" $(if $(YOLO),--yolo "$(YOLO)"))
 
 # Installs nothing: it takes .venv if that exists, and else the machine's own Python.
 gpu-check: PYTHON := $(firstword $(wildcard $(BIN)/python) $(PYTHON))
@@ -36,7 +39,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -e .
+	$(BIN)/pip install -e ".$(EXTRAS)"
 	touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip

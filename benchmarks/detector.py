@@ -1,83 +1,105 @@
-"""`python -m benchmarks.detector [DEVICE]`: a JPEG's time stage by stage, and beside a peer."""
+"""`python -m benchmarks.detector [DEVICE]`: from a JPEG to boxes, beside YOLO11n and by stage."""
 
-import sys
+import argparse
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from typing import cast
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
 import torch
-from models.engine import Engine, Frame
-from torch import nn
 
-from benchmarks import peers
-from benchmarks.measure import Stopwatch, Timing, describe_machine, print_table, race, sample_jpeg
+from benchmarks.measure import (
+    CPU,
+    Stopwatch,
+    Timing,
+    describe_machine,
+    print_table,
+    race,
+    sample_jpeg,
+)
+from benchmarks.peers import Yolo, add_yolo_option
 from models import Detector, InputError
+from models.backends import Frame
 from models.checkpoint import PRESETS
 from models.detections import SearchOptions
 from models.pictures.decoding import decode
-from models.pictures.views import plan_views
+from models.spec import DEFAULT_SIZE
 
-BATCH = 8
+SQUARE = DEFAULT_SIZE, DEFAULT_SIZE
 
 
 def stages(detector: Detector, jpeg: bytes) -> dict[str, Timing]:
-    """Time the parts of real calls, through hooks."""
-    engine = cast(Engine, detector.backend)
-    head, watch = engine.network.head, Stopwatch(detector.device)
-    hooks = []
-    parts: list[tuple[nn.Module, str, str]] = [
-        (engine.network.trunk, "pad", "convolutions"),
-        (head.pool, "proposals", "RoI pooling"),
-        (head, "proposals", "head"),
-    ]
-    for part, before, own in parts:
-        hooks.append(part.register_forward_pre_hook(lambda *_, name=before: watch.lap(name)))
-        hooks.append(part.register_forward_hook(lambda *_, name=own: watch.lap(name)))
-    times: dict[str, list[float]] = defaultdict(list)
-    for _ in range(30):
-        watch.start()
-        picture = decode(jpeg, 640)
-        watch.lap("decode")
-        detector.search(picture, SearchOptions())
-        watch.lap("NMS")
-        for name, milliseconds in watch.laps.items():
-            times[name].append(milliseconds)
-    for hook in hooks:
-        hook.remove()
+    """Time the parts of real calls in the OpenVINO backend."""
+    backend: Any = detector.backend
+    watch, times = Stopwatch(CPU), defaultdict(list)
+
+    def timing(step: Callable[..., Any], before: str, own: str) -> Callable[..., Any]:
+        def run(*inputs: Any) -> Any:
+            watch.lap(before)
+            outputs = step(*inputs)
+            watch.lap(own)
+            return outputs
+
+        return run
+
+    with ExitStack() as stack:
+        for owner, name, before, own in (
+            (backend._features, "run", "to array", "convolutions"),
+            (backend, "_propose", "convolutions", "proposals"),
+            (backend, "_refine", "RoI pooling", "head"),
+        ):
+            stack.enter_context(
+                patch.object(owner, name, timing(getattr(owner, name), before, own))
+            )
+        for _ in range(30):
+            watch.start()
+            picture = decode(jpeg, DEFAULT_SIZE)
+            watch.lap("decode")
+            detector.search(picture, SearchOptions())
+            watch.lap("merging")
+            for name, milliseconds in watch.laps.items():
+                times[name].append(milliseconds)
     return {name: Timing(each) for name, each in times.items()}
 
 
-def contenders(name: str, detector: Detector) -> Iterator[tuple[str, Callable[[], object]]]:
-    jpeg, large_jpeg = sample_jpeg(640, 480), sample_jpeg(4000, 3000)
-    yield name, lambda: detector(jpeg)
-    yield f"{name}, 12 megapixels", lambda: detector(large_jpeg)
-    if detector.device.type == "cuda":
-        (view,) = plan_views((640, 480), 640)
-        frames = [Frame(view.render(decode(jpeg)), view.size_wh)] * BATCH
-        yield f"{name}, a batch of {BATCH} decoded frames", lambda: detector.backend(frames)
-    elif name == "small" and (yolo := peers.yolo26n(jpeg)):
-        yield "YOLO26n, untrained", yolo
+def contenders(detector: Detector) -> Iterator[tuple[str, Callable[[], object]]]:
+    square, usual, large = (sample_jpeg(*size) for size in (SQUARE, (640, 480), (4000, 3000)))
+    yield detector.name, lambda: detector(square)
+    yield f"{detector.name}, 640×480", lambda: detector(usual)
+    yield f"{detector.name}, 12 megapixels", lambda: detector(large)
+    if (batch := detector.backend.max_batch) > 1:
+        (view,) = detector.views(picture := decode(square), SearchOptions())
+        frames = [Frame(view.render(picture), view.size_wh)] * batch
+        yield f"{detector.name}, {batch} decoded frames", lambda: detector.backend(frames)
 
 
-def main(device: torch.device) -> None:
-    runtime = "triton" if device.type == "cuda" else "openvino"
-    print(describe_machine(device, ["torch", runtime]), end="\n\n")
-    if device.type == "cpu":
-        torch.set_num_threads(1)  # As in the service: OpenVINO has the cores.
-    for name in PRESETS:
+def main(device: torch.device, models: list[str], yolo: Path | None) -> None:
+    print(describe_machine(device, ["torch", "triton"] if device != CPU else ["openvino"]), "\n")
+    jpeg, detectors = sample_jpeg(*SQUARE), []
+    runs: dict[str, Callable[[], object]] = {}
+    if yolo:
+        peer = Yolo(yolo)
+        runs["YOLO11n, int8"] = lambda: peer.search(decode(jpeg, DEFAULT_SIZE), Yolo.THRESHOLD)
+    for name in models:
         try:
-            detector = Detector.load(name, device=str(device))
+            detectors.append(Detector.load(name, device=str(device)))
+            runs.update(contenders(detectors[-1]))
         except InputError as error:
             print(f"{name} is left out: {error}\n")
-            continue
-        timings = race(dict(contenders(name, detector)), device)
-        rows = [
-            (k, each, f"{each.median / timings[name].median:.2f}") for k, each in timings.items()
-        ]
-        print_table(["JPEG to boxes", "ms", "ratio"], rows)
-        parts = stages(detector, sample_jpeg(640, 480))
-        print_table(list(parts), [list(parts.values())])
+    timings = race(runs, device)
+    first = next(iter(timings.values())).median
+    rows = [(name, each, f"{each.median / first:.2f}") for name, each in timings.items()]
+    print_table(["a 640×640 JPEG to boxes", "ms", "ratio"], rows)
+    if parts := {d.name: stages(d, jpeg) for d in detectors if d.runtime == "openvino"}:
+        header = ["stage, ms", *next(iter(parts.values()))]
+        print_table(header, [[name, *each.values()] for name, each in parts.items()])
 
 
 if __name__ == "__main__":
-    main(torch.device(sys.argv[1] if sys.argv[1:] else "cpu"))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("device", nargs="?", type=torch.device, default=CPU)
+    parser.add_argument("--models", nargs="+", default=list(PRESETS))
+    add_yolo_option(parser)
+    main(**vars(parser.parse_args()))

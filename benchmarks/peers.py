@@ -1,63 +1,55 @@
-"""Other detectors at 640×480, with untrained weights: they are here to be timed."""
+"""YOLO11n in int8 on OpenVINO, the detector to beat. Its weights are AGPL, and only measured."""
 
-import io
-import os
-import tempfile
-from collections.abc import Callable
-from importlib.util import find_spec
+from argparse import ArgumentParser
+from pathlib import Path
 
 import numpy as np
-import torch
-import torchvision
 from PIL import Image
 
+from models import Detections
+from models.boxes import nms
 from models.hardware import usable_cores
+from models.pictures.decoding import Picture, fit
+from models.spec import STREET_CLASSES
 
-FASTER_RCNN = {"small": "fasterrcnn_mobilenet_v3_large_fpn", "large": "fasterrcnn_resnet50_fpn"}
-
-
-def faster_rcnn(name: str, proposals: int = 1000) -> Callable[[], object]:
-    """Return the bare forward pass of a torchvision model. 1000 proposals is its default."""
-    torch.manual_seed(0)
-    options = {"weights": None, "weights_backbone": None, "rpn_post_nms_top_n_test": proposals}
-    model = torchvision.models.get_model(name, min_size=480, max_size=640, **options).eval()
-    images = [torch.rand(3, 480, 640)]
-    return torch.inference_mode()(lambda: model(images))
+SIZE, PADDING, OVERLAP = 640, (114, 114, 114), 0.7
+# The rows of its output that score a person and a car.
+ROWS = [4, 6]
 
 
-def yolo26n(jpeg: bytes) -> Callable[[], object] | None:
-    """Return YOLO26n from JPEG to boxes in our runtime, if Ultralytics (AGPL) is installed."""
-    if not find_spec("ultralytics"):
-        return None
-    from models.runtime import CompiledForImages
-
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ |= {"YOLO_OFFLINE": "true", "YOLO_CONFIG_DIR": folder, "YOLO_VERBOSE": "false"}
-        from ultralytics import YOLO
-
-        network = YOLO("yolo26n.yaml").model.eval().requires_grad_(False)
-    # Untrained norms are all alike, and a compiler would make use of that.
-    for norm in network.modules():
-        if isinstance(norm, torch.nn.BatchNorm2d):
-            norm.bias.normal_(std=0.1)
-    head = network.model[-1]
-    head.end2end, head.max_det = True, 64  # The tracing example has too few cells for 300.
-    network = network.fuse(verbose=False)
-    head.export, head.format, head.dynamic = True, "openvino", True
-    compiled = CompiledForImages(_FromPixels(network), usable_cores())
-
-    def detect() -> object:
-        pixels = torch.from_numpy(np.array(Image.open(io.BytesIO(jpeg))))
-        boxes = compiled(pixels[None])[0][0]
-        return boxes[boxes[:, 4] > 0.25].tolist()
-
-    return detect
+def add_yolo_option(parser: ArgumentParser) -> None:
+    parser.add_argument("--yolo", type=Path, help="yolo11n.xml in int8; see docs/performance.md")
 
 
-class _FromPixels(torch.nn.Module):
-    def __init__(self, network: torch.nn.Module) -> None:
-        super().__init__()
-        self.network = network
+class Yolo:
+    """It gets every help that we do: our decoder, scaling inside the graph, and two classes."""
 
-    def forward(self, pixels: torch.Tensor) -> object:
-        return self.network(pixels.permute(0, 3, 1, 2).float() / 255)
+    THRESHOLD = 0.25
+
+    def __init__(self, xml: Path) -> None:
+        from models.backends.runtime import ov
+
+        core = ov.Core()
+        steps = ov.preprocess.PrePostProcessor(core.read_model(xml))
+        steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
+        steps.input().model().set_layout(ov.Layout("NCHW"))
+        steps.input().preprocess().convert_element_type(ov.Type.f32).scale(255)
+        settings = {"INFERENCE_NUM_THREADS": usable_cores(), "ENABLE_CPU_PINNING": False}
+        self._request = core.compile_model(steps.build(), "CPU", settings).create_infer_request()
+
+    def search(self, picture: Picture, min_score: float) -> Detections:
+        image, size = picture.image, fit(picture.size_wh, SIZE)
+        corner = (SIZE - size[0]) // 2, (SIZE - size[1]) // 2
+        if image.size != (SIZE, SIZE):
+            image = Image.new("RGB", (SIZE, SIZE), PADDING)
+            image.paste(picture.image.resize(size, Image.Resampling.BILINEAR), corner)
+        pixels = np.asarray(image)[None]
+        (outputs,) = self._request.infer(pixels, share_inputs=True, share_outputs=True)[0]
+
+        class_ids, cells = np.nonzero(outputs[ROWS] >= min_score)
+        scores = outputs[ROWS][class_ids, cells]
+        centre, extent = np.split(outputs[:4, cells].T, 2, 1)
+        boxes = np.hstack([centre - extent / 2, centre + extent / 2])
+        kept = nms(boxes + 2 * SIZE * class_ids[:, None], scores, OVERLAP)[:100]
+        boxes = (boxes[kept] - corner * 2).clip(0, size * 2) * max(picture.size_wh) / SIZE
+        return Detections(boxes, scores[kept], class_ids[kept], STREET_CLASSES)

@@ -1,19 +1,21 @@
 """`python -m benchmarks.service`: whole requests to a real server on loopback. Needs Linux."""
 
+import argparse
 import random
 import socket
+import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from http.client import HTTPConnection
 
-from benchmarks import peers
 from benchmarks.measure import (
     CPU,
+    ROUNDS,
     describe_machine,
     print_table,
     race,
@@ -21,11 +23,11 @@ from benchmarks.measure import (
     sample_jpeg,
     timed,
 )
-from models.checkpoint import PRESETS
 
-CLIENTS, FLOOD = (1, 4, 16), 128
-SECONDS = 3
-WARM_UP_REQUESTS, REQUESTS = 300, 3000
+CLIENTS, FLOOD = 4, 128
+SECONDS = 2
+
+Rows = Iterator[tuple[str, object]]
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,9 @@ class Server:
         if (status := self.call(path, jpeg)) != 200:
             raise RuntimeError(f"{path} answered {status}")
 
+    def resident(self, peak: bool = False) -> str:
+        return f"{resident_megabytes(self.pid, peak):.0f} MB"
+
 
 @contextmanager
 def serving(model: str) -> Iterator[Server]:
@@ -55,26 +60,25 @@ def serving(model: str) -> Iterator[Server]:
             server = Server(port, process.pid)
             while process.poll() is None:
                 with suppress(ConnectionError):
-                    server.call("/readyz")
-                    break
-                time.sleep(0.05)
+                    if server.call("/readyz") == 200:
+                        break
+                time.sleep(0.02)
             yield server
         finally:
             process.kill()
 
 
-def latency(server: Server, model: str) -> None:
-    jpeg, large_jpeg = sample_jpeg(640, 480), sample_jpeg(4000, 3000)
-    peer = peers.FASTER_RCNN[model]
-    contenders: dict[str, Callable[[], object]] = {
-        f"{model}, the whole request": lambda: server.detect(jpeg),
-        f"{model}, 12 megapixels": lambda: server.detect(large_jpeg),
-        f"{peer}, untrained, forward only": peers.faster_rcnn(peer),
-        "the same, held to 100 proposals": peers.faster_rcnn(peer, 100),
-    }
-    timings = race(contenders, CPU)
-    ours = next(iter(timings.values())).median
-    print_table(["", "ms", "ratio"], [(k, t, f"{t.median / ours:.1f}") for k, t in timings.items()])
+def start(model: str) -> Rows:
+    """Each contender runs once untimed, which fills the caches."""
+
+    def become_ready() -> None:
+        with serving(model):
+            pass
+
+    importing = [sys.executable, "-c", "import os, torch, torchvision; os._exit(0)"]
+    ours, theirs = timed(become_ready), timed(lambda: subprocess.run(importing, check=True))
+    yield "start until ready", f"{ours.median / 1000:.1f} s"
+    yield "`import torch, torchvision`", f"{theirs.median / 1000:.1f} s"
 
 
 def throughput(server: Server, clients: int) -> float:
@@ -90,49 +94,48 @@ def throughput(server: Server, clients: int) -> float:
         return sum(executor.map(ask, range(clients))) / (time.perf_counter() - began)
 
 
-def slowest_health_check(server: Server) -> float:
-    jpeg = sample_jpeg(640, 480)
-    with ThreadPoolExecutor(FLOOD) as executor:
-        for _ in range(FLOOD):
-            executor.submit(server.call, "/detect", jpeg)
-        return max(timed(lambda: server.call("/healthz"), SECONDS).milliseconds)
+def speed(server: Server) -> Rows:
+    yield "resident when ready", server.resident()
+    throughput(server, CLIENTS)
+    rounds = [(throughput(server, 1), throughput(server, CLIENTS)) for _ in range(ROUNDS)]
+    one, many = map(statistics.median, zip(*rounds, strict=True))
+    yield "requests a second, one client", f"{one:.1f}"
+    yield f"{CLIENTS} clients", f"{many:.1f} ({many / one:.2f} times)"
+    yield "resident then", server.resident()
+
+    usual, large, crop = (sample_jpeg(*size) for size in ((640, 480), (4000, 3000), (320, 320)))
+    requests = {
+        "a request, ms": lambda: server.detect(usual),
+        "with 12 megapixels": lambda: server.detect(large),
+        "320×320 on the DeepStack route": lambda: server.detect(crop, "/v1/vision/detection"),
+    }
+    yield from race(requests, CPU).items()
 
 
-def memory(server: Server) -> Iterator[float]:
-    """Yield the resident megabytes after warm-up, and after many requests of mixed sizes."""
+def endurance(server: Server, requests: int) -> Rows:
     rng = random.Random(0)
     jpegs = [sample_jpeg(rng.randint(100, 2000), rng.randint(100, 2000)) for _ in range(100)]
-    with ThreadPoolExecutor(4) as executor:
-        for count in (WARM_UP_REQUESTS, REQUESTS):
-            list(executor.map(server.detect, rng.choices(jpegs, k=count)))
-            yield resident_megabytes(server.pid)
+    with ThreadPoolExecutor(CLIENTS) as executor:
+        for name in (f"resident after {requests} requests of mixed sizes", "after as many more"):
+            list(executor.map(server.detect, rng.choices(jpegs, k=requests)))
+            yield name, server.resident()
+    with ThreadPoolExecutor(FLOOD) as executor:
+        for jpeg in rng.choices(jpegs, k=FLOOD):
+            executor.submit(server.call, "/detect", jpeg)
+        slowest = max(timed(lambda: server.call("/healthz"), SECONDS).milliseconds)
+    yield f"slowest /healthz beside {FLOOD} clients", f"{slowest:.0f} ms"
 
 
-def operation(server: Server) -> Iterator[tuple[str, str]]:
-    crop = sample_jpeg(320, 320)
-    frigate = timed(lambda: server.detect(crop, "/v1/vision/detection"), SECONDS)
-    yield "320×320 on the DeepStack route, 95th percentile", f"{frigate.percentile(95):.0f} ms"
-    yield f"slowest /healthz beside {FLOOD} clients", f"{slowest_health_check(server):.0f} ms"
-    warm, after = memory(server)
-    yield f"resident after {WARM_UP_REQUESTS} requests of mixed sizes", f"{warm:.0f} MB"
-    yield f"after {REQUESTS} more", f"{after:.0f} MB ({after / warm - 1:+.1%})"
-    yield "peak", f"{resident_megabytes(server.pid, peak=True):.0f} MB"
-
-
-def main() -> None:
-    print(describe_machine(CPU, ["torch", "torchvision", "openvino"]), end="\n\n")
-    for model in PRESETS:
-        with serving(model):  # The first start fills the caches.
-            pass
-        began = time.perf_counter()
-        with serving(model) as server:
-            rows = [("ready on a second start", f"{time.perf_counter() - began:.1f} s")]
-            latency(server, model)
-            rows += [(f"{n} at once", f"{throughput(server, n):.1f} requests/s") for n in CLIENTS]
-            rows += [("resident", f"{resident_megabytes(server.pid):.0f} MB")]
-            rows += operation(server) if model == "small" else []
-            print_table([model, ""], rows)
+def main(model: str, requests: int) -> None:
+    print(describe_machine(CPU, ["openvino"]), end="\n\n")
+    rows = list(start(model))
+    with serving(model) as server:
+        rows += [*speed(server), *endurance(server, requests)]
+    print_table([model, ""], rows)
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="small")
+    parser.add_argument("--requests", type=int, default=400)
+    main(**vars(parser.parse_args()))
