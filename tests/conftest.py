@@ -20,6 +20,12 @@ def detector():
 
 
 @pytest.fixture(scope="session")
+def plain():
+    """The same weights in PyTorch and fp32, which is the reference."""
+    return Detector.load("small", device="cpu", runtime="torch")
+
+
+@pytest.fixture(scope="session")
 def detr_folder():
     pytest.importorskip("transformers")
     try:

@@ -71,6 +71,22 @@ def blank_png(width, height):
     return b"\x89PNG\r\n\x1a\n" + chunk(header) + chunk(b"IDAT" + pixels) + chunk(b"IEND")
 
 
+def boxes(detections, label=None):
+    return [each.box for each in detections if label in (None, each.label)]
+
+
+def assert_alike(first, second, threshold, overlap=0.85, slack=0.1):
+    """Whatever either reports from `threshold` up, the other does too: class, box and score.
+
+    A score near the threshold may fall either way, so both must come from a lower one.
+    """
+    assert first[0].score >= threshold
+    for these, others in ((first, second), (second, first)):
+        for each in (each for each in these if each.score >= threshold):
+            alike = [other for other in others if abs(other.score - each.score) <= slack]
+            assert overlaps([each.box], boxes(alike, each.label)) > overlap, (each, others)
+
+
 def overlaps(wanted, found):
     """Return each wanted box's best IoU among the found ones."""
     wanted, found = (np.array(each, float).reshape(-1, 4) for each in (wanted, [*found, [0] * 4]))

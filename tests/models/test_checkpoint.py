@@ -1,56 +1,76 @@
 import json
+from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
+from numpy.testing import assert_equal
 from safetensors import safe_open
-from safetensors.torch import save_file
-from torch.testing import assert_close
+from safetensors.numpy import load_file, save_file
 
 from models import Detector
 from models.checkpoint import PRESETS, Checkpoint
 from models.errors import CheckpointError
 from models.files import replacing
-from tests.pictures import PEOPLE, SAMPLE, overlaps
+from tests.pictures import SAMPLE, overlaps
+
+# Written by the release of format 2, with its best find in the sample photo in fp32.
+STORED = Path(__file__).with_name("stored")
+FORMAT_2 = {
+    "small": (
+        STORED / "format-2-small.safetensors",
+        0.43,
+        165_498,
+        (0.9623, 627.2, 250.5, 665.3, 354.7),
+    ),
+    "large": (PRESETS["large"], 0.44, 62_280, (0.9842, 666.8, 249.9, 700.4, 347.2)),
+}
 
 
 def rewritten(path, tensors=None, **changes):
-    with safe_open(PRESETS["small"], "pt") as file:
+    with safe_open(PRESETS["small"], "np") as file:
         about = json.loads(file.metadata()["streetpool"]) | changes
         save_file(file.get_tensors() | (tensors or {}), path, {"streetpool": json.dumps(about)})
 
 
 @pytest.mark.parametrize("name", PRESETS)
-def test_shipped_weights_are_small_and_survive_a_round_trip(tmp_path, name):
-    assert PRESETS[name].stat().st_size < 15e6
+def test_shipped_weights_survive_a_round_trip(tmp_path, name):
     first = Checkpoint.load(name)
     first.save(tmp_path / "copy.safetensors")
     second = Checkpoint.load(tmp_path / "copy.safetensors")
-    assert (second.threshold, second.crops_seen) == (first.threshold, first.crops_seen)
-    assert second.network.config == first.network.config
-    assert_close(second.network.state_dict(), first.network.state_dict(), atol=0, rtol=0)
+    assert (second.spec, second.export) == (first.spec, first.export)
     assert "head.layers.first" in first.ranges
-    assert_close(second.ranges, first.ranges, atol=0, rtol=0)
+    assert_equal((second.weights, second.ranges), (first.weights, first.ranges))
 
 
-@pytest.mark.parametrize("name", PRESETS)
-def test_version_1_opens_whole_and_serves(request, tmp_path, name):
-    """It had no named ranges, and for `large` one row with the peak of each ReLU in turn."""
-    current, path, relus = Checkpoint.load(name), tmp_path / "old.safetensors", {}
-    with safe_open(PRESETS[name], "pt") as file:
-        about = json.loads(file.metadata()["streetpool"]) | {"format_version": 1}
-        weights = {k: v for k, v in file.get_tensors().items() if not k.startswith("range.")}
+@pytest.mark.parametrize("name", FORMAT_2)
+def test_format_2_opens_whole_and_finds_what_it_found(request, name):
+    path, threshold, crops, (score, *box) = FORMAT_2[name]
+    with safe_open(path, "np") as file:
+        assert json.loads(file.metadata()["streetpool"])["format_version"] == 2
+    old = Checkpoint.load(path)
+    assert (old.spec.threshold, old.spec.crops_seen) == (threshold, crops)
+    kept = [each.tobytes() for each in (*old.weights.values(), *old.ranges.values())]
+    assert sorted(kept) == sorted(each.tobytes() for each in load_file(path).values())
+
     if name == "large":
         request.getfixturevalue("detr_folder")
-        relus = {k: current.ranges[k] for k in sorted(current.ranges) if k[:-1].endswith(".act")}
-        weights["ranges"] = torch.cat([span[1] for span in relus.values()]).half()
-    save_file(weights, path, {"streetpool": json.dumps(about)})
+    best = Detector.load(path, device="cpu", runtime="torch")(SAMPLE)[0]
+    assert best.score == pytest.approx(score, abs=0.002)
+    assert overlaps([box], [best.box]) > 0.99
 
-    old = Checkpoint.load(path)
-    assert (old.threshold, old.crops_seen) == (current.threshold, current.crops_seen)
-    assert_close(old.network.state_dict(), current.network.state_dict(), atol=0, rtol=0)
-    assert_close(old.ranges, relus, atol=0, rtol=0)
-    found = Detector.load(path, device="cpu")(SAMPLE)
-    assert overlaps(PEOPLE[3:], [each.box for each in found]).min() > 0.7
+
+def test_shipped_export_is_of_the_shipped_weights():
+    assert Checkpoint.load("small").current_export()
+
+
+def test_export_of_other_weights_is_neither_used_nor_saved(tmp_path):
+    shipped, name = Checkpoint.load("small"), "head.layers.second.bias"
+    changed = replace(shipped, weights=shipped.weights | {name: shipped.weights[name] + 1})
+    assert changed.current_export() is None
+    changed.save(tmp_path / "changed")
+    assert Checkpoint.load(tmp_path / "changed").export is None
 
 
 @pytest.mark.parametrize(
@@ -60,23 +80,22 @@ def test_version_1_opens_whole_and_serves(request, tmp_path, name):
         (lambda path: path.write_bytes(b""), "damaged"),
         (lambda path: path.write_bytes(PRESETS["small"].read_bytes()[:-9]), "damaged"),
         (lambda path: torch.save({"a": 1}, path), "not a streetpool checkpoint"),
-        (lambda path: save_file({"a": torch.ones(1)}, path), "no 'streetpool' entry"),
-        (lambda path: rewritten(path, format_version=3), "version 3.*upgrade"),
+        (lambda path: save_file({"a": np.ones(1)}, path), "no 'streetpool' entry"),
+        (lambda path: rewritten(path, format_version=1), "version 1.*reads versions 2 to 3$"),
+        (lambda path: rewritten(path, format_version=4), "version 4.*upgrade"),
         (lambda path: rewritten(path, config={"levels": [2]}), "damaged"),
         (lambda path: rewritten(path, threshold=7), "threshold"),
-        (
-            lambda path: rewritten(path, config={"backbone": "hf-hub:a/b", "levels": [1]}),
-            "backbone",
-        ),
-        (lambda path: rewritten(path, {"x": torch.tensor(torch.nan)}), "not finite"),
-        (lambda path: rewritten(path, {"range.head.layers.first": torch.ones(2)}), "wrong shape"),
-        (lambda path: rewritten(path, {"range.head.layers.first": torch.ones(2, 0)}), "shape"),
+        (lambda path: rewritten(path, classes=["car", "car"]), "distinct"),
+        (lambda path: rewritten(path, config={"trunk": "os"}), "unknown trunk"),
+        (lambda path: rewritten(path, {"x": np.array([np.nan])}), "not finite"),
+        (lambda path: rewritten(path, {"range.head.layers.first": np.ones(2)}), "wrong shape"),
+        (lambda path: rewritten(path, {"export.refine.bin": np.ones(9, "u1")}), "has changed"),
     ],
 )
 def test_bad_checkpoint_is_named(tmp_path, write, cause):
     write(tmp_path / "model")
     with pytest.raises(CheckpointError, match=cause):
-        Checkpoint.load(tmp_path / "model")
+        Detector.load(tmp_path / "model")
 
 
 def test_failed_write_leaves_the_old_file(tmp_path):

@@ -1,34 +1,27 @@
-import logging
-import sys
+import io
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
-import torch
-from models.engine import Frame
 from PIL import Image
-from torch.testing import assert_close
 
-from models import Detector, InputError
+from models import Detection, InputError
+from models.detections import SearchOptions
 from models.pictures.sources import read_picture
 from models.pictures.views import plan_views
-from tests.pictures import CAR, JPEG, PEOPLE, SAMPLE, oriented, overlaps, street
+from tests.pictures import (
+    CAR,
+    JPEG,
+    PEOPLE,
+    SAMPLE,
+    assert_alike,
+    boxes,
+    oriented,
+    overlaps,
+    street,
+)
 
 CLEAR_PEOPLE = PEOPLE[3:]
-
-
-def boxes(detections, label=None):
-    return [each.box for each in detections if label in (None, each.label)]
-
-
-def assert_alike(detections, expected):
-    """Scores near the threshold may fall either way, so `detections` come from a lower one."""
-    assert expected
-    assert overlaps(boxes(expected), boxes(detections)).min() > 0.85
-
-
-@pytest.fixture(scope="module")
-def plain():
-    return Detector.load(device="cpu", runtime="torch")
 
 
 def test_finds_the_people_and_the_car(sample_detections):
@@ -44,15 +37,58 @@ def test_boxes_are_ranked_and_inside_the_picture(detector):
     assert all(0 <= x1 < x2 <= 120 and 0 <= y1 < y2 <= 270 for x1, y1, x2, y2 in boxes(found))
 
 
-def test_path_bytes_and_pillow_agree(detector, sample_detections):
-    sources = [str(SAMPLE), JPEG, street(), oriented(street(), 6, "PNG")] * 2
+def test_every_kind_of_source_gives_the_same(detector):
+    expected, turned = detector(SAMPLE, min_score=0.1), oriented(street(), 6, "PNG")
+    bgr = np.array(street())[..., ::-1].copy()
+    sources = [str(SAMPLE), JPEG, io.BytesIO(JPEG), street(), bgr[..., ::-1], turned]
     with ThreadPoolExecutor(4) as executor:
         for found in executor.map(lambda source: detector(source, min_score=0.1), sources):
-            assert_alike(found, sample_detections)
+            assert_alike(found, expected, 0.3, overlap=0.97, slack=0.02)
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        (np.zeros((8, 8), np.uint8), r"\(height, width, 3\).*got shape \(8, 8\)"),
+        (np.zeros((3, 8, 8), np.uint8), r"\(height, width, 3\)"),
+        (np.zeros((0, 8, 3), np.uint8), r"\(height, width, 3\)"),
+        (np.zeros((8, 8, 3), np.float32), "uint8.*float32"),
+        (io.StringIO(), "binary mode"),
+        ([JPEG], "got list"),
+        (None, "got NoneType"),
+    ],
+)
+def test_unusable_source_is_named(detector, source, cause):
+    with pytest.raises(InputError, match=cause):
+        detector(source)
+
+
+def test_detections_are_also_arrays(sample_detections):
+    found = sample_detections
+    rows = zip(found.labels, found.scores, map(tuple, found.xyxy), strict=True)
+    assert list(found) == [Detection(*row) for row in rows]
+    assert found[found.class_ids == 1] == [each for each in found if each.label == "car"]
+    assert found[-1] == list(found)[-1]
+    assert found[:0].xyxy.shape == (0, 4)
+
+
+def test_batch_keeps_the_order_though_its_source_reuses_one_array(detector):
+    def frames():
+        buffer = np.empty((576, 768, 3), np.uint8)
+        for shown in shows:
+            buffer[:] = street() if shown else 0
+            yield buffer
+
+    shows = [True, False, False, True, True, False, True]
+    found = detector.batch(frames(), labels="pedestrian")
+    assert [set(each.labels) for each in found] == [{"pedestrian"} if s else set() for s in shows]
+    with pytest.raises(InputError, match="many images"):
+        detector.batch(str(SAMPLE))
 
 
 def test_options_filter(detector, sample_detections):
     assert detector(SAMPLE, labels="car") == [d for d in sample_detections if d.label == "car"]
+    assert detector(SAMPLE, labels="Car, person") == sample_detections
     assert detector(SAMPLE, max_detections=2) == sample_detections[:2]
     assert detector(SAMPLE, min_score=sample_detections[1].score) == sample_detections[:2]
 
@@ -69,6 +105,7 @@ def test_blank_picture_gives_nothing(detector, size, tile):
         ({"min_score": 50}, "from 0 to 1"),
         ({"labels": ["bus"]}, "pedestrian, car"),
         ({"size": 10**6}, "size must be"),
+        ({"size": (640, 480)}, "one whole number"),
         ({"max_detections": 0}, "at least 1"),
         ({"proposals": [(1, 2, 3)]}, "four finite"),
         ({"proposals": [(50, 50, 10, 10)]}, "corners, not a size"),
@@ -106,35 +143,16 @@ def test_tiles_find_what_is_small_and_a_seam_gives_one_box(detector):
     assert len(found) > len(boxes(detector(frame, min_score=0.6), "pedestrian"))
 
 
-def test_tuned_path_agrees_with_pytorch(detector, plain):
-    assert (detector.runtime, plain.runtime) == ("openvino", "torch")
-    for size in (640, 800):
-        assert_alike(detector(SAMPLE, size=size, min_score=0.1), plain(SAMPLE, size=size))
+def test_a_crowd_is_cut_with_a_warning_and_an_exhaustive_search_misses_none(detector):
+    cell, crowd = street().crop((620, 240, 672, 360)).resize((40, 80)), Image.new("RGB", (640, 640))
+    places = [(x, y) for x in range(0, 640, 40) for y in range(0, 640, 80)]
+    for place in places:
+        crowd.paste(cell, place)
+    capped = detector(crowd, min_score=0.2)
+    assert len(capped) <= 100 < len(places)
+    assert "raise max_detections" in capped.warnings[0]
 
-
-def test_second_load_reads_the_cache_and_reports_no_usage(sample_detections, monkeypatch):
-    monkeypatch.delattr("openvino.convert_model")
-    second = Detector.load(device="cpu")
-    monkeypatch.setattr("openvino.Core.compile_model", None)
-    assert second(SAMPLE) == sample_detections
-    assert sys.modules["openvino_telemetry"] is None
-
-
-def test_pytorch_serves_without_openvino_and_says_so(monkeypatch, caplog):
-    monkeypatch.setitem(sys.modules, "models.runtime", None)
-    with caplog.at_level(logging.WARNING):
-        assert Detector.load(device="cpu").runtime == "torch"
-    assert "plain PyTorch serves" in caplog.text
-
-
-@pytest.mark.parametrize("name", ["detector", "plain"])
-def test_batch_equals_its_frames_alone(name, request):
-    engine, (view,) = request.getfixturevalue(name).engine, plan_views((768, 576), 320)
-    pixels = view.render(read_picture(SAMPLE))
-    frames = [
-        Frame(pixels, view.size_wh),
-        Frame(torch.zeros_like(pixels), view.size_wh),
-        Frame(pixels.flip(1), view.size_wh, torch.tensor([[30.0, 100, 60, 150]])),
-    ]
-    for frame, found in zip(frames, engine(frames), strict=True):
-        assert_close(found.refined, engine([frame])[0].refined, atol=0.1, rtol=0.01)
+    found = detector.search(read_picture(crowd), SearchOptions(0.2, exhaustive=True))
+    wanted = [(x + 7, y + 8, x + 35, y + 75) for x, y in places]
+    assert overlaps(wanted, boxes(found)).min() > 0.5
+    assert not found.warnings

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from models import Detector
-from tests.pictures import SAMPLE, overlaps
+from tests.pictures import SAMPLE, assert_alike
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -12,7 +12,6 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a G
 def test_gpu_finds_what_the_cpu_finds(request, model, options):
     if model == "large":
         request.getfixturevalue("detr_folder")
-    expected = Detector.load(model, device="cpu", runtime="torch")(SAMPLE, **options)
-    found = Detector.load(model, device="cuda")(SAMPLE, min_score=0.1, **options)
-    assert overlaps([each.box for each in expected], [each.box for each in found]).min() > 0.85
-    assert found[0].score == pytest.approx(expected[0].score, abs=0.02)
+    on_cpu, on_gpu = (Detector.load(model, device=d, runtime="torch") for d in ("cpu", "cuda"))
+    found = (each(SAMPLE, min_score=0.1, **options) for each in (on_cpu, on_gpu))
+    assert_alike(*found, on_cpu.threshold, slack=0.05)

@@ -2,8 +2,7 @@ import os
 
 import pytest
 
-from models.errors import InputError
-from models.hardware import choose_device, usable_cores
+from models.hardware import usable_cores
 
 
 @pytest.mark.parametrize(
@@ -23,9 +22,3 @@ def test_cores_follow_the_quota(tmp_path, monkeypatch, files, cores):
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     assert usable_cores(tmp_path) == cores
-
-
-@pytest.mark.parametrize("name", ["gpu", "cuda:99", "mps:99", "meta"])
-def test_missing_device_is_named(name):
-    with pytest.raises(InputError, match="try 'cpu'"):
-        choose_device(name)

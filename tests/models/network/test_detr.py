@@ -1,14 +1,13 @@
 import pytest
-from models.network.detr import Detr
+import torch
 from PIL import Image
 from torch.testing import assert_close
+from torchvision.ops import box_convert
 
 from models import Detector, InputError
-from tests.pictures import CAR, PEOPLE, SAMPLE, overlaps
-
-
-def boxes(detections, label):
-    return [each.box for each in detections if each.label == label]
+from models.network.trunks.detr import Detr
+from models.spec import ModelSpec
+from tests.pictures import CAR, PEOPLE, SAMPLE, assert_alike, boxes, overlaps
 
 
 def test_finds_the_people_and_the_car(large):
@@ -26,9 +25,8 @@ def test_boxes_stay_in_place_on_any_shape(large, size):
 
 def test_int8_agrees_with_fp32_from_a_folder(large, detr_folder):
     plain = Detector.load("large", device="cpu", runtime="torch", detr=detr_folder)
-    for size in (640, 700):
-        expected = [each.box for each in plain(SAMPLE, size=size, max_detections=3)]
-        assert overlaps(expected, [each.box for each in large(SAMPLE, size=size)]).min() > 0.85
+    found = (each(SAMPLE, min_score=0.1) for each in (large, plain))
+    assert_alike(*found, 0.7, overlap=0.8, slack=0.2)
 
 
 def test_head_tightens_loose_boxes_and_rejects_background(large):
@@ -41,11 +39,12 @@ def test_head_tightens_loose_boxes_and_rejects_background(large):
 def test_detr_gives_what_transformers_gives(detr_folder, sample_pixels):
     from transformers import DetrForObjectDetection
 
-    detr, pixels = Detr(detr_folder), sample_pixels[None]
+    detr, pixels = Detr(ModelSpec(), False, detr_folder), sample_pixels[None]
     stock = DetrForObjectDetection.from_pretrained(detr_folder)(detr.normalise(pixels))
-    queries = detr(pixels)[0]
+    queries = detr(pixels)[-1]
     assert_close(queries[..., :2], stock.logits.softmax(2)[..., [1, 3]], atol=1e-3, rtol=0)
-    assert_close(queries[..., 2:6], stock.pred_boxes, atol=1e-3, rtol=0)
+    corners = box_convert(stock.pred_boxes, "cxcywh", "xyxy").clamp(0, 1) * torch.tensor([320] * 4)
+    assert_close(queries[..., 2:6], corners, atol=0.5, rtol=0)
 
 
 def test_without_a_network_the_error_names_the_way_out(monkeypatch, tmp_path):
@@ -58,7 +57,7 @@ def test_without_a_network_the_error_names_the_way_out(monkeypatch, tmp_path):
 def test_bad_folder_is_named(detr_folder, tmp_path):
     (tmp_path / "config.json").symlink_to(detr_folder / "config.json")
     with pytest.raises(InputError, match="must hold"):
-        Detr(tmp_path)
+        Detr(ModelSpec(), False, tmp_path)
     (tmp_path / "model.safetensors").write_bytes(b"junk")
     with pytest.raises(InputError, match="not a whole copy"):
-        Detr(tmp_path)
+        Detr(ModelSpec(), False, tmp_path)

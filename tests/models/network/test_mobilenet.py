@@ -1,15 +1,16 @@
 import timm
 import torch
-from models.network.backbone import IMAGENET_MEAN, IMAGENET_STD, MobileNet
 from torch.testing import assert_close
 
-from models.spec import NetworkConfig
+from models.network.trunks import IMAGENET_MEAN, IMAGENET_STD
+from models.network.trunks.mobilenet import NAME, MobileNet
+from models.spec import ModelSpec
 
 
 def test_refit_keeps_timms_outputs_and_gradients(monkeypatch):
     def make(*_, **__):
         torch.manual_seed(0)
-        body = create(NetworkConfig.backbone, features_only=True, out_indices=(2, 3, 4))
+        body = create(NAME, features_only=True, out_indices=(2, 3, 4))
         for norm in body.modules():
             if isinstance(norm, torch.nn.BatchNorm2d):
                 norm.running_mean.normal_(std=0.1)
@@ -18,7 +19,7 @@ def test_refit_keeps_timms_outputs_and_gradients(monkeypatch):
 
     create = timm.create_model
     monkeypatch.setattr(timm, "create_model", make)
-    stock, ours = make(), MobileNet("", False).double().train()
+    stock, ours = make(), MobileNet(ModelSpec(), False, None).double().train()
     pixels = torch.randint(256, (2, 64, 96, 3), dtype=torch.uint8)
     images = (pixels - torch.tensor(IMAGENET_MEAN)) / torch.tensor(IMAGENET_STD)
     outputs = ours(pixels), stock(images.permute(0, 3, 1, 2).double())

@@ -1,4 +1,4 @@
-import torch
+import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -15,11 +15,11 @@ def test_some_tile_trusts_any_small_object(size_wh, max_tiles, across, down):
     assert whole.is_whole(size_wh)
     assert len(tiles) <= max_tiles
     x, y = across * (size_wh[0] - 60), down * (size_wh[1] - 60)
-    box = torch.tensor([[x, y, x + 60, y + 60]])
+    box = np.array([[x, y, x + 60, y + 60]])
 
     def reports(view):
-        seen = view.from_picture(box)
-        return view.trusts(seen, size_wh) and (view.to_picture(seen) - box).abs().max() < 0.1
+        seen = view.take(box)
+        return view.trusts(seen, size_wh).any() and abs(view.to_picture(seen) - box).max() < 0.1
 
     assert not tiles or any(map(reports, tiles))
     assert all(max(tile.size_wh) in SIDES for tile in tiles)

@@ -1,0 +1,135 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from models import Detector, InputError
+from models.backends import Frame, Quota
+from models.backends.reductions import reduce_bins
+from models.backends.runtime import ov
+from models.checkpoint import Checkpoint
+from models.pictures.sources import read_picture
+from models.pictures.views import plan_views
+from pooling.arrays import pool_boxes
+from tests.pictures import SAMPLE, assert_alike
+
+ABSENT = """
+import sys
+sys.modules.update(dict.fromkeys(sys.argv[1].split()))
+from app.cli import main
+main(sys.argv[2:])
+"""
+
+
+def without(packages, *arguments):
+    command = [sys.executable, "-c", ABSENT, packages, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300)
+
+
+@pytest.mark.parametrize("size", [640, 800], ids=["compiled for the shape", "for any shape"])
+def test_int8_agrees_with_pytorch(detector, plain, size):
+    assert (detector.runtime, plain.runtime) == ("openvino", "torch")
+    found = (each(SAMPLE, size=size, min_score=0.1) for each in (detector, plain))
+    assert_alike(*found, 0.7, overlap=0.8, slack=0.15)
+
+
+def test_floating_point_serves_where_int8_is_slower(plain, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr("platform.machine", lambda: "aarch64")
+    on_arm = Detector.load(device="cpu")
+    found = (each(SAMPLE, min_score=0.1) for each in (on_arm, plain))
+    assert_alike(*found, 0.7, overlap=0.8, slack=0.15)
+    nodes = on_arm.backend._features._compile((480, 640), 1).get_runtime_model().get_ops()
+    kinds = [each.get_rt_info() for each in nodes]
+    assert {k["runtimePrecision"].value for k in kinds if k["layerType"] == "Convolution"} == {
+        "f32"
+    }
+
+
+def test_second_load_reads_the_cache_and_reports_no_usage(sample_detections, monkeypatch):
+    second = Detector.load(device="cpu")
+    monkeypatch.setattr(ov.Core, "compile_model", None)
+    assert second(SAMPLE) == sample_detections
+    assert sys.modules["openvino_telemetry"] is None
+
+
+@pytest.mark.parametrize("name", ["detector", "plain"])
+def test_batch_equals_its_frames_alone(name, request):
+    backend, (view,) = request.getfixturevalue(name).backend, plan_views((768, 576), 320)
+    pixels, given = view.render(read_picture(SAMPLE)), np.array([[30, 100, 60, 150]], np.float32)
+    frames = [
+        Frame(pixels, view.size_wh),
+        Frame(np.zeros_like(pixels), view.size_wh),
+        Frame(pixels[:, ::-1].copy(), view.size_wh, Quota(most=0), given),
+    ]
+    together = backend(frames)
+    assert [min(len(each.boxes), 2) for each in together] == [2, 0, 1]
+    for frame, found in zip(frames, together, strict=True):
+        (alone,) = backend([frame])
+        assert_allclose(np.hstack(found[:2]), np.hstack(alone[:2]), atol=0.05)
+
+
+@pytest.mark.parametrize("name", ["max", "avg", "mixed", "lp", "stochastic"])
+def test_each_reduction_serves_as_it_trained(name):
+    import torch
+
+    from pooling import roi_pool
+
+    rng = np.random.default_rng(0)
+    features = rng.random((1, 9, 11, 16), np.float32).clip(0.3) - np.float32(0.3)
+    rois = np.array([[0, 1, 1, 8, 6], [0, 4, 0, 5, 8]], np.float32)
+
+    def pool(maps, mean=False):
+        choice = np.zeros(2, np.int64)
+        return pool_boxes(maps, rois=rois, choice=choice, scales=[1], grids=[(3, 3)], mean=mean)
+
+    served = reduce_bins(name, [features], pool, lambda maps: pool(maps, True))
+    maps = torch.tensor(features).permute(0, 3, 1, 2)
+    trained = roi_pool(maps, torch.tensor(rois), 3, reduction=name, training=False)
+    assert_allclose(served, trained.flatten(2).mT, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"device": "NPU.7"}, "OpenVINO sees CPU"),
+        ({"device": "GPU.7"}, "OpenVINO sees CPU"),
+        ({"device": "cuda:99"}, "cuda:99"),
+        ({"device": "cuda", "runtime": "openvino"}, "runs on cpu, GPU or NPU"),
+        ({"runtime": "onnx"}, "choose from auto, openvino, torch"),
+    ],
+)
+def test_absent_device_is_named(options, cause):
+    with pytest.raises(InputError, match=cause):
+        Detector.load(**options)
+
+
+def test_pytorch_serves_without_openvino_and_says_so(monkeypatch, caplog):
+    monkeypatch.setitem(sys.modules, "openvino", None)
+    assert Detector.load(device="cpu").runtime == "torch"
+    assert "plain PyTorch serves" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["detect", SAMPLE, "--model", "large"],
+        ["detect", SAMPLE, "--model", "BARE"],
+        ["detect", SAMPLE, "--model", "some/detector"],
+        ["detect", SAMPLE, "--runtime", "torch"],
+        ["export", "--out", "OUT"],
+        ["train", SAMPLE, "--out", "OUT"],
+    ],
+    ids=["large", "not exported", "Transformers", "torch runtime", "export", "train"],
+)
+def test_what_needs_pytorch_says_in_one_line_what_to_install(tmp_path, arguments):
+    paths = {"BARE": tmp_path / "bare.safetensors", "OUT": tmp_path / "out.safetensors"}
+    replace(Checkpoint.load("small"), export=None).save(paths["BARE"])
+    extra = "torch torchvision timm transformers huggingface_hub onnx"
+    done = without(extra, *(paths.get(each, each) for each in arguments))
+    (line,) = done.stderr.splitlines()
+    assert done.returncode == 1
+    assert "pip install '.[torch]'" in line
