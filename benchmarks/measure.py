@@ -56,11 +56,13 @@ class Stopwatch:
         self.laps[name] += 1000 * (self._last - before)
 
 
-def timed(work: Callable[[], object], seconds: float = 0.5, device: torch.device = CPU) -> Timing:
-    """Run `work` once to warm it, then for about this long and at least three times."""
+def timed(
+    work: Callable[[], object], seconds: float = 0.5, device: torch.device = CPU, least: int = 3
+) -> Timing:
+    """Run `work` once to warm it, then for about this long and at `least` so many times."""
     work()
     times: list[float] = []
-    while len(times) < 3 or sum(times) < 1000 * seconds:
+    while len(times) < least or sum(times) < 1000 * seconds:
         _wait_for(device)
         began = time.perf_counter()
         work()
@@ -74,7 +76,7 @@ def race(contenders: dict[str, Callable[[], object]], device: torch.device) -> d
     times: dict[str, list[float]] = defaultdict(list)
     for _ in range(ROUNDS):
         for name, work in contenders.items():
-            times[name] += timed(work, TURN_SECONDS, device).milliseconds
+            times[name] += timed(work, TURN_SECONDS, device, least=1).milliseconds
     return {name: Timing(each) for name, each in times.items()}
 
 

@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from pooling.align import RoIAlign, roi_align
+    from pooling.multiscale import MultiScaleRoIAlign
     from pooling.named import (
         AvgPool2d,
         LpPool2d,
@@ -36,9 +38,11 @@ __all__ = [
     "MaxPool2d",
     "Mixed",
     "MixedPool2d",
+    "MultiScaleRoIAlign",
     "Pool2d",
     "Reduction",
     "Regions",
+    "RoIAlign",
     "RoIPool",
     "RoIPyramidPool",
     "SpatialPyramidPool",
@@ -50,13 +54,25 @@ __all__ = [
     "mixed_pool2d",
     "pool2d",
     "replace_pooling",
+    "roi_align",
     "roi_pool",
     "roi_pyramid_pool",
     "spatial_pyramid_pool",
     "stochastic_pool2d",
 ]
 
-_MODULES = "reductions", "regions", "named", "pyramid", "roi", "roi_pyramid", "swap", "window"
+_MODULES = (
+    "reductions",
+    "regions",
+    "named",
+    "pyramid",
+    "roi",
+    "align",
+    "multiscale",
+    "roi_pyramid",
+    "swap",
+    "window",
+)
 
 
 def __getattr__(name: str) -> object:

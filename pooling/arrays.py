@@ -5,7 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pooling.kernels import cpu_loops
+from pooling.kernels.cpu import loops
+from pooling.kernels.cpu.arguments import aligned, prepare
+from pooling.kernels.cpu.reductions import Max, Mean
+from pooling.kernels.cpu.regions import Cells
 
 
 def pool_boxes(
@@ -29,17 +32,11 @@ def pool_boxes(
     Returns:
         (K, bins, C): the bins of one grid after another, each grid in row order.
     """
-    maps = tuple(np.ascontiguousarray(each, np.float32) for each in maps)
-    rois, choice = np.ascontiguousarray(rois, np.float32), np.ascontiguousarray(choice, np.int64)
-    scales, grids = np.array(scales, np.float32), np.array(grids, np.int64).reshape(-1, 2)
-    good = np.isfinite(rois).all(1) & (rois[:, 0] >= 0) & (rois[:, 0] < len(maps[0]))
-    if not (good & (choice >= 0) & (choice < len(maps))).all():
-        raise ValueError("every box needs finite corners, and an image and a map that exist")
-    out = np.empty((len(rois), grids.prod(1).sum(), maps[0].shape[3]), np.float32)
-    if mean:
-        cpu_loops.forward(0, len(rois), maps, (rois, choice, scales, grids), True, True, out)
-        return out
-    bins = np.empty((out.shape[1], 4), np.int64)
-    for m, (features, scale) in enumerate(zip(maps, scales, strict=True)):
-        cpu_loops.maxima(features, rois, np.flatnonzero(choice == m), scale, grids, bins, out)
+    maps = [np.ascontiguousarray(each, np.float32) for each in maps]
+    levels, boxes = prepare(maps, rois, choice, np.ravel(scales).tolist(), np.ravel(grids).tolist())
+    out = aligned((len(rois), len(boxes.bins), maps[0].shape[3]), maps[0])
+    for level in levels:
+        loops.forward(
+            *level, boxes, Cells(), Mean() if mean else Max(), boxes.new_spans(), None, out
+        )
     return out

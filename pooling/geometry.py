@@ -1,4 +1,4 @@
-"""Which cells a box covers, in PyTorch. Each kernel repeats this fp32 arithmetic exactly.
+"""Where the bins of boxes lie, in PyTorch. Each kernel repeats this fp32 arithmetic exactly.
 
 Shapes: K boxes, B bins in a box. `rois` is (K, 5): image index, x1, y1, x2, y2. `grids` is flat:
 rows, columns, rows, columns and so on.
@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from pooling.kernels import FARTHEST
+from pooling.limits import FARTHEST, SPARE_SAMPLES, check_rois
 
 # A box is pooled from the finest map on which its mean side is under this many cells.
 MOST_CELLS = 16
@@ -20,23 +20,26 @@ def pairs(flat: Sequence[int]) -> list[tuple[int, int]]:
     return list(zip(flat[::2], flat[1::2], strict=True))
 
 
-def flat_sizes(maps: Sequence[Tensor]) -> list[int]:
-    return [length for each in maps for length in each.shape[2:]]
-
-
 def count_bins(grids: Sequence[int]) -> int:
     return sum(rows * columns for rows, columns in pairs(grids))
+
+
+def memory_format(input: Tensor) -> torch.memory_format:
+    last = not input.is_contiguous() and input.is_contiguous(memory_format=torch.channels_last)
+    return torch.channels_last if last else torch.contiguous_format
 
 
 def snap(cells: Tensor) -> Tensor:
     """Round to whole cells with halves away from zero, unlike `torch.round`."""
     cells = cells.clamp(-FARTHEST, FARTHEST)
-    whole = cells.trunc()
-    return whole + (2 * (cells - whole)).trunc()
+    whole = cells.long().to(cells.dtype)
+    return whole + (2 * (cells - whole)).long().to(cells.dtype)
 
 
 def choose_maps(boxes: Tensor, scales: Sequence[float]) -> Tensor:
     """Return the map of a fine-to-coarse pyramid that each of (K, 4) boxes is pooled from."""
+    if len(scales) == 1:
+        return torch.zeros_like(boxes[:, 0], dtype=torch.int64)
     area = (boxes[:, 2:] - boxes[:, :2]).clamp(min=0).prod(1)
     choice = torch.zeros_like(area, dtype=torch.int64)
     for scale in scales[:-1]:
@@ -44,66 +47,54 @@ def choose_maps(boxes: Tensor, scales: Sequence[float]) -> Tensor:
     return choice
 
 
+def cut_cells(low: Tensor, high: Tensor, bins: int, length: Tensor) -> tuple[Tensor, Tensor]:
+    """Cut (K, 1) sides of boxes as RoI pooling does: (K, bins) first cells and counts of cells."""
+    start = snap(low).long()
+    extent = (snap(high).long() - start + 1).clamp(min=1).float()
+    edges = torch.arange(bins + 1, device=start.device) * _divide(extent, bins)
+    first = (edges[:, :-1].floor().long() + start).clamp(min=0).minimum(length)
+    last = (edges[:, 1:].ceil().long() + start).clamp(min=0).minimum(length)
+    return first, last - first
+
+
+def cut_samples(
+    low: Tensor, high: Tensor, bins: int, length: Tensor, ratio: int, aligned: bool
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Cut (K, 1) sides as RoIAlign does: (K, bins) starts, and (K, 1) sizes and sample counts."""
+    low, high = (each.clamp(-FARTHEST, FARTHEST) - 0.5 * aligned for each in (low, high))
+    size = _divide(high - low if aligned else (high - low).clamp(min=1), bins)
+    adaptive = size.ceil().long().clamp(min=0).minimum(2 * length + SPARE_SAMPLES)
+    count = torch.full_like(adaptive, ratio) if ratio > 0 else adaptive
+    return low + torch.arange(bins, device=low.device) * size, size, count
+
+
+def neighbours(at: Tensor, length: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Return the cells around samples, the latter's share, and whether a sample is on the map."""
+    inside = (at >= -1) & (at <= length)
+    at = at.clamp(min=0).minimum((length - 1).float())
+    before = at.long().minimum(length - 1)
+    return before, (before + 1).minimum(length - 1), at - before, inside
+
+
 def usable(rois: Tensor, images: int) -> Tensor:
     """Tell which boxes can be pooled. On the CPU, where looking is free, refuse the others."""
     good = rois.isfinite().all(1) & (rois[:, 0] >= 0) & (rois[:, 0] < images)
-    if rois.device.type == "cpu" and not good.all():
-        row = int(good.int().argmin())
-        raise ValueError(
-            f"box {row} is {rois[row].tolist()}: it needs finite corners and an image index "
-            f"from 0 to {images - 1}"
-        )
-    return good
+    return good if torch.onnx.is_in_onnx_export() else good & _refuse_bad(rois, images)
 
 
-def _spans(start: Tensor, end: Tensor, bins: int, length: Tensor) -> tuple[Tensor, Tensor]:
-    """Cut one axis of each box into bins; return their (K, bins) starts and lengths."""
-    extent = (end - start + 1).clamp(min=1).float()
-    # A tensor divisor: CUDA would multiply by a scalar's reciprocal, which rounds differently.
-    edges = torch.arange(bins + 1, device=start.device) * (extent / torch.full_like(extent, bins))
-    low = (edges[:, :-1].floor().long() + start).clamp(min=0).minimum(length)
-    high = (edges[:, 1:].ceil().long() + start).clamp(min=0).minimum(length)
-    return low, high - low
+@torch.library.custom_op("pooling::refuse_bad_boxes", mutates_args=())
+def _refuse_bad(rois: Tensor, images: int) -> Tensor:
+    """An operator with a result, so that a compiler neither traces nor drops the check."""
+    if rois.device.type == "cpu":
+        check_rois(rois.numpy(), images)
+    return rois.new_ones((), dtype=torch.bool)
 
 
-@torch.library.custom_op("pooling::locate_bins", mutates_args=())
-def locate_bins(
-    rois: Tensor,
-    choice: Tensor,
-    images: int,
-    sizes: list[int],
-    scales: list[float],
-    grids: list[int],
-) -> Tensor:
-    """Return the (4, K, B) fields of `Rectangles`, on maps whose flat heights and widths are given.
-
-    It is an operator so that a compiler neither reorders its arithmetic nor drops its check.
-    """
-    good = usable(rois, images)[:, None]
-    rois = torch.where(good, rois, 0)
-    shapes = choice.new_tensor(pairs(sizes))
-    rows = images * shapes.prod(1)
-    height, width = shapes[choice].split(1, 1)
-    origin = (rows.cumsum(0) - rows)[choice, None] + rois[:, :1].long() * height * width
-    x1, y1, x2, y2 = snap(rois[:, 1:] * rois.new_tensor(scales)[choice, None]).long().split(1, 1)
-
-    located = []
-    for down, across in pairs(grids):
-        top, heights = _spans(y1, y2, down, height)
-        left, widths = _spans(x1, x2, across, width)
-        first = (origin + top * width)[:, :, None] + left[:, None]
-        fields = first, width[:, :, None], (heights * good)[:, :, None], widths[:, None]
-        located.append(torch.stack(torch.broadcast_tensors(*fields)).flatten(2))
-    return torch.cat(located, 2)
+@_refuse_bad.register_fake
+def _(rois: Tensor, images: int) -> Tensor:
+    return rois.new_empty((), dtype=torch.bool)
 
 
-@locate_bins.register_fake
-def _(
-    rois: Tensor,
-    choice: Tensor,
-    images: int,
-    sizes: list[int],
-    scales: list[float],
-    grids: list[int],
-) -> Tensor:
-    return choice.new_empty(4, rois.shape[0], count_bins(grids))
+def _divide(extent: Tensor, bins: int) -> Tensor:
+    """In fp64, which rounds right even where a GPU or a compiler multiplies by the reciprocal."""
+    return (extent.double() / bins).float()

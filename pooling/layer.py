@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor, nn
 
+from pooling.geometry import memory_format
 from pooling.reductions import ReductionLike, resolve
 
 Size2d = int | Sequence[int]
@@ -31,11 +31,7 @@ def as_pair(name: str, size: Size2d, least: int = 1) -> tuple[int, int]:
     return int(values[0]), int(values[-1])
 
 
-def is_channels_last(input: Tensor) -> bool:
-    return not input.is_contiguous() and input.is_contiguous(memory_format=torch.channels_last)
-
-
 def as_grid(pooled: Tensor, size: tuple[int, int], like: Tensor) -> Tensor:
     """Turn (samples, channels, regions) into a map in the memory format of `like`."""
-    layout = torch.channels_last if is_channels_last(like) else torch.contiguous_format
-    return pooled.unflatten(2, size).contiguous(memory_format=layout)
+    grid = pooled.reshape(pooled.shape[0], pooled.shape[1], *size)
+    return grid.contiguous(memory_format=memory_format(like))

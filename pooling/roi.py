@@ -1,9 +1,12 @@
 """RoI pooling (Girshick 2015): a fixed grid of bins from each box."""
 
+import torch
 from torch import Tensor
 
-from pooling.bins import BoxBins, Boxes, check_scales
-from pooling.layer import PoolingLayer, Size2d, as_grid, as_pair, is_channels_last
+from pooling.bins import BoxBins, Boxes
+from pooling.geometry import memory_format
+from pooling.layer import PoolingLayer, Size2d, as_grid, as_pair
+from pooling.limits import check_scales
 from pooling.reductions import ReductionLike, pool
 
 
@@ -31,7 +34,8 @@ def roi_pool(
         (K, C, rows, columns) in the dtype and memory format of `input`. A bin off the map is 0.
     """
     grid = as_pair("output_size", output_size)
-    bins = BoxBins([input], boxes, list(grid), [spatial_scale], is_channels_last(input))
+    channels_last = memory_format(input) == torch.channels_last
+    bins = BoxBins([input], boxes, list(grid), [spatial_scale], channels_last=channels_last)
     return as_grid(pool(bins, reduction, training), grid, like=input)
 
 

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from pooling.bins import BoxBins, Boxes, check_scales
+from pooling.bins import BoxBins, Boxes
 from pooling.layer import PoolingLayer
+from pooling.limits import check_scales
 from pooling.pyramid import check_levels, join_levels
 from pooling.reductions import ReductionLike, pool
 
@@ -19,7 +20,7 @@ def roi_pyramid_pool(
     *,
     training: bool = False,
 ) -> Tensor:
-    """Pool each box to every level at once; one kernel launch serves all maps and levels.
+    """Pool each box to every level at once.
 
     A box is read from the finest map on which the root of its area is under 16 cells, or else
     from the coarsest.
@@ -37,7 +38,7 @@ def roi_pyramid_pool(
     """
     levels = check_levels(levels)
     grids = [side for n in levels for side in (n, n)]
-    bins = BoxBins(features, boxes, grids, spatial_scales, channels_last=False)
+    bins = BoxBins(features, boxes, grids, spatial_scales)
     return join_levels(pool(bins, reduction, training), levels)
 
 

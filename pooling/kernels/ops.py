@@ -1,84 +1,71 @@
 """The fused kernels as PyTorch operators, with autograd and shapes for the compiler."""
 
-from importlib import import_module
-from importlib.util import find_spec
-from types import ModuleType
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from pooling.geometry import count_bins
+from pooling.geometry import count_bins, memory_format
+from pooling.kernels.backends import backend
+from pooling.kernels.job import Job
 
-# Device type to kernel module. Every other device takes the reference path.
-BACKENDS = {"cpu": "cpu"} | ({"cuda": "gpu"} if find_spec("triton") else {})
+_JOB = (
+    "Tensor[] maps, Tensor rois, Tensor choice, Tensor? option, float[] scales, int[] grids, "
+    "int? sampling_ratio, bool aligned, str reduction"
+)
 
 
-def _backend(tensor: Tensor) -> ModuleType:
-    return import_module(f"pooling.kernels.{BACKENDS[tensor.device.type]}")
-
-
-@torch.library.custom_op("pooling::pool_bins", mutates_args=())
-def pool_bins(
-    maps: list[Tensor],
-    rois: Tensor,
-    choice: Tensor,
-    scales: list[float],
-    grids: list[int],
-    mean: bool,
-    channels_last: bool,
-) -> Tensor:
-    """Pool the bins of (K, 5) fp32 boxes, each from the map that `choice` names.
-
-    Returns the (K, C, B) maxima or means, with channels adjacent in memory if `channels_last`.
-    """
-    pooled: Tensor = _backend(rois).forward(maps, rois, choice, scales, grids, mean, channels_last)
-    return pooled
+@torch.library.custom_op(
+    "pooling::pool_bins", mutates_args=(), schema=f"({_JOB}, bool channels_last) -> Tensor"
+)
+def pool_bins(*arguments: Any) -> Tensor:
+    """Pool a `Job` to (K, C, B), with channels adjacent in memory if `channels_last`."""
+    job, channels_last = Job(*arguments[:-1]), arguments[-1]
+    # Detached, or autograd would take it for a view and forbid changing it in place.
+    return backend(job.rois.device).forward(job, channels_last).detach()
 
 
 @pool_bins.register_fake
-def _(
-    maps: list[Tensor],
-    rois: Tensor,
-    choice: Tensor,
-    scales: list[float],
-    grids: list[int],
-    mean: bool,
-    channels_last: bool,
-) -> Tensor:
-    boxes, channels, bins = rois.shape[0], maps[0].shape[1], count_bins(grids)
+def _(*arguments: Any) -> Tensor:
+    job, channels_last = Job(*arguments[:-1]), arguments[-1]
+    boxes, channels, bins = job.rois.shape[0], job.maps[0].shape[1], count_bins(job.grids)
     if channels_last:
-        return maps[0].new_empty(boxes, bins, channels).mT
-    return maps[0].new_empty(boxes, channels, bins)
+        return job.maps[0].new_empty(boxes, bins, channels).mT
+    return job.maps[0].new_empty(boxes, channels, bins)
 
 
-@torch.library.custom_op("pooling::pool_bins_backward", mutates_args=())
-def pool_bins_backward(
-    grad: Tensor,
-    maps: list[Tensor],
-    rois: Tensor,
-    choice: Tensor,
-    scales: list[float],
-    grids: list[int],
-    mean: bool,
-) -> list[Tensor]:
-    """Return the channels-last gradient of each map, summed in at least fp32."""
-    return list(_backend(rois).backward(grad, maps, rois, choice, scales, grids, mean))
+@torch.library.custom_op(
+    "pooling::pool_bins_backward",
+    mutates_args=(),
+    schema=f"(Tensor grad, bool learns_p, {_JOB}) -> Tensor[]",
+)
+def pool_bins_backward(grad: Tensor, learns_p: bool, *arguments: Any) -> list[Tensor]:
+    """Return each map's gradient, summed in at least fp32, and last p's, or 0 if not wanted."""
+    job = Job(*arguments)
+    sums, grad_p = backend(grad.device).backward(job, grad, learns_p)
+    grads = [
+        each.contiguous(memory_format=memory_format(like)).to(grad.dtype)
+        for each, like in zip(sums, job.maps, strict=True)
+    ]
+    return [*grads, grad_p]
 
 
 @pool_bins_backward.register_fake
-def _(grad: Tensor, maps: list[Tensor], *_: Any) -> list[Tensor]:
-    return [grad.new_empty(each.permute(0, 2, 3, 1).shape).permute(0, 3, 1, 2) for each in maps]
+def _(grad: Tensor, learns_p: bool, maps: list[Tensor], *_: Any) -> list[Tensor]:
+    grads = [torch.empty_like(each, memory_format=memory_format(each)) for each in maps]
+    return [*grads, grad.new_empty((), dtype=torch.float64)]
 
 
 def _remember(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    maps, rois, choice, *ctx.options, _ = inputs
-    ctx.save_for_backward(*maps, rois, choice)
+    maps, rois, choice, option, *ctx.settings, _ = inputs
+    ctx.save_for_backward(*maps, rois, choice, option)
 
 
 def _differentiate(ctx: Any, grad: Tensor) -> tuple[Any, ...]:
-    *maps, rois, choice = ctx.saved_tensors
-    return pool_bins_backward(grad, maps, rois, choice, *ctx.options), *[None] * 6
+    *maps, rois, choice, option = ctx.saved_tensors
+    learns_p = ctx.needs_input_grad[3]
+    *grads, grad_p = pool_bins_backward(grad, learns_p, maps, rois, choice, option, *ctx.settings)
+    return grads, None, None, grad_p.to(option.dtype) if learns_p else None, *[None] * 6
 
 
 pool_bins.register_autograd(_differentiate, setup_context=_remember)

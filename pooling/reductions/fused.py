@@ -1,4 +1,4 @@
-"""The two reductions that have kernels of their own."""
+"""The two reductions that every kind of region offers."""
 
 from dataclasses import dataclass
 

@@ -17,6 +17,9 @@ class Stochastic(Reduction):
     """
 
     def pool(self, regions: Regions, training: bool) -> Tensor:
+        seed = torch.randint(2**62, (), device=regions.maps[0].device) if training else None
+        if (pooled := regions.fused("draw" if training else "expectation", seed)) is not None:
+            return pooled
         cells = regions.cells()
         weight = cells.values.relu()
         scale = cells.scale(weight)

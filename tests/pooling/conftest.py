@@ -1,14 +1,13 @@
 import os
+from importlib import import_module
 from importlib.util import find_spec
 
 import pytest
 import torch
 
-from pooling.kernels import ops
-
 CUDA = torch.cuda.is_available()
 if not CUDA:
-    os.environ["TRITON_INTERPRET"] = "1"
+    os.environ["TRITON_INTERPRET"] = "1"  # Triton reads it as it is imported.
 
 
 @pytest.fixture(autouse=True)
@@ -19,13 +18,29 @@ def _seeded():
 @pytest.fixture(params=["reference", "numba", "triton"])
 def backend(request, monkeypatch):
     """Route pooling through one backend. Without a GPU, Triton runs in its interpreter."""
+    backends = import_module("pooling.kernels.backends").BACKENDS
     if request.param == "reference":
-        monkeypatch.delitem(ops.BACKENDS, "cpu")
+        monkeypatch.delitem(backends, "cpu")
     elif request.param == "triton" and not find_spec("triton"):
         pytest.skip("Triton is not installed")
     elif request.param == "triton" and not CUDA:
-        monkeypatch.setitem(ops.BACKENDS, "cpu", "gpu")
+        monkeypatch.setitem(backends, "cpu", "gpu")
+        call_helpers_directly(monkeypatch)
     return request.param
+
+
+def call_helpers_directly(monkeypatch):
+    """The interpreter patches its language at each launch, and again, slowly, at each call."""
+    from triton.runtime.interpreter import InterpretedFunction
+
+    usual = InterpretedFunction.__call__
+
+    def call(self, *args, **options):
+        if self.fn.__module__.startswith("pooling."):
+            return self.rewrite()(*args, **options)
+        return usual(self, *args, **options)
+
+    monkeypatch.setattr(InterpretedFunction, "__call__", call)
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ FORMULAS = {
     "max": lambda a: a.max(-1).values,
     "avg": lambda a: a.mean(-1),
     "mixed": lambda a: (a.max(-1).values + a.mean(-1)) / 2,
-    "lp": lambda a: (a**2).mean(-1).sqrt(),
+    "lp": lambda a: torch.linalg.vector_norm(a, dim=-1) / math.sqrt(a.shape[-1]),
     "stochastic": stochastic,
 }
 REDUCTIONS = list(FORMULAS)
@@ -50,6 +50,35 @@ def roi_pool(input, rois, grid, scale, reduction):
     return torch.stack(pooled)
 
 
+def sample_points(low, high, scale, bins, ratio, aligned):
+    low, high = (edge * scale - 0.5 * aligned for edge in (low, high))
+    size = (high - low if aligned else max(high - low, 1)) / bins
+    count = ratio if ratio > 0 else math.ceil(size)
+    return [[low + (i + (n + 0.5) / count) * size for n in range(count)] for i in range(bins)]
+
+
+def tents(points, length):
+    """Return the (points, length) weights of linear interpolation."""
+    at = torch.tensor(points, dtype=torch.double)[:, None]
+    weights = (1 - (at.clamp(0, length - 1) - torch.arange(length)).abs()).clamp(min=0)
+    return weights * ((at >= -1) & (at <= length))
+
+
+def roi_align(input, rois, grid, scale, reduction, ratio=-1, aligned=False):
+    def one(image, ys, xs):
+        down, across = tents(ys, image.shape[1]).to(image), tents(xs, image.shape[2]).to(image)
+        samples = (down @ image @ across.T).flatten(1)
+        return FORMULAS[reduction](samples) if samples.shape[1] else samples.sum(1)
+
+    pooled = []
+    for index, x1, y1, x2, y2 in rois.tolist():
+        rows = sample_points(y1, y2, scale, grid[0], ratio, aligned)
+        columns = sample_points(x1, x2, scale, grid[1], ratio, aligned)
+        bins = [one(input[int(index)].double(), ys, xs) for ys in rows for xs in columns]
+        pooled.append(torch.stack(bins, 1).unflatten(1, grid))
+    return torch.stack(pooled).to(input.dtype)
+
+
 def pyramid_pool(input, levels, reduction):
     def spans(length, n):
         return [(math.floor(i * length / n), math.ceil((i + 1) * length / n)) for i in range(n)]
@@ -59,12 +88,20 @@ def pyramid_pool(input, levels, reduction):
     return torch.cat([grid.flatten(1) for grid in grids], 1)
 
 
-def window_pool(input, kernel, stride, padding, reduction):
+def window_pool(input, kernel, stride, padding, reduction, dilation=(1, 1)):
     rows, columns = (
-        [(max(at, 0), min(at + k, length)) for at in range(-p, length + p - k + 1, s)]
-        for length, k, s, p in zip(input.shape[2:], kernel, stride, padding, strict=True)
+        [
+            [cell for cell in range(at, at + d * k, d) if 0 <= cell < length]
+            for at in range(-p, length + p - d * (k - 1), s)
+        ]
+        for length, k, s, p, d in zip(
+            input.shape[2:], kernel, stride, padding, dilation, strict=True
+        )
     )
-    return pool_grid(input, rows, columns, reduction)
+    pooled = [
+        FORMULAS[reduction](input[..., r, :][..., c].flatten(2)) for r in rows for c in columns
+    ]
+    return torch.stack(pooled, 2).unflatten(2, (len(rows), len(columns)))
 
 
 # For two images of 9 by 11 cells at a scale of 1/2.

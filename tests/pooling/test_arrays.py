@@ -7,7 +7,9 @@ import torch
 import pooling
 from pooling.arrays import pool_boxes
 from pooling.geometry import choose_maps
+from pooling.kernels.cpu import jit
 from tests.pooling.oracle import AWKWARD_BOXES
+from tests.pooling.process import python
 
 SCALES = 1, 0.5
 
@@ -22,3 +24,82 @@ def test_same_values_as_the_layer(mean):
     expected = layer([each.permute(0, 3, 1, 2) for each in maps], AWKWARD_BOXES)
     levels = [each.mT.reshape(len(pooled), -1) for each in np.split(pooled, [9], 1)]
     assert np.array_equal(np.concatenate(levels, 1), expected)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"choice": [2]}, "choice of map"),
+        ({"choice": [0, 0]}, r"\(K, 5\) rois"),
+        ({"rois": [[1, 0, 0, 1, 1]]}, "image index"),
+        ({"maps": [np.ones((1, 2, 2, 3)), np.ones((1, 2, 2, 4))]}, "agree"),
+        ({"scales": [1]}, "1 spatial scales"),
+        ({"grids": [0, 1]}, "grids"),
+    ],
+)
+def test_nothing_out_of_bounds_reaches_the_kernel(change, message):
+    maps = [np.ones((1, 2, 2, 3))] * 2
+    good = {
+        "maps": maps,
+        "rois": np.zeros((1, 5)),
+        "choice": [0],
+        "scales": SCALES,
+        "grids": [1, 1],
+    }
+    with pytest.raises(ValueError, match=message):
+        pool_boxes(**good | change)
+
+
+def test_needs_no_pytorch_and_layers_say_that_they_do():
+    program = """
+import sys
+sys.modules["torch"] = None
+import numpy, pooling.arrays
+print(pooling.arrays.pool_boxes([numpy.full((1, 2, 2, 1), 7)], [[0] * 5], [0], [1], [1, 1]).item())
+try:
+    from pooling import RoIPool
+except ImportError as error:
+    print(error)
+"""
+    assert (
+        python("-c", program) == "7.0\npooling.RoIPool needs PyTorch: install streetpool[torch]\n"
+    )
+
+
+def double(x):
+    return 2 * x
+
+
+def flip_a_bit(data):
+    middle = len(data) // 2
+    return data[:middle] + bytes([data[middle] ^ 1]) + data[middle + 1 :]
+
+
+def truncate(data):
+    return data[:-40]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "damage"), [("*.nbi", truncate), ("*.nbc", truncate), ("*.nbc", flip_a_bit)]
+)
+def test_damaged_cache_is_rebuilt(monkeypatch, tmp_path, pattern, damage):
+    def is_cached():
+        compiled = jit.kernel(double)
+        assert compiled(21) == 42
+        return bool(compiled.stats.cache_hits)
+
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    assert not is_cached()
+    (file,) = tmp_path.rglob(pattern)
+    file.write_bytes(damage(file.read_bytes()))
+    assert not is_cached()
+    assert is_cached()
+
+
+def test_cache_that_cannot_be_written_is_done_without(monkeypatch, tmp_path):
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    compiled = jit.kernel(double)
+    (folder,) = tmp_path.iterdir()
+    folder.rmdir()
+    folder.touch()
+    assert compiled(21) == 42

@@ -9,6 +9,7 @@ from tests.pooling import oracle
 from tests.pooling.oracle import AWKWARD_BOXES, REDUCTIONS
 
 pytestmark = pytest.mark.parametrize("reduction", REDUCTIONS)
+BOTH_OPERATORS = pytest.mark.parametrize("operator", ["roi_pool", "roi_align"])
 
 
 def assert_same_with_gradients(ours, theirs, *inputs):
@@ -31,6 +32,17 @@ def test_boxes(device, reduction, layout):
     assert pooled.is_contiguous(memory_format=layout)
 
 
+@pytest.mark.parametrize(("ratio", "aligned"), [(2, True), (-1, False)])
+def test_samples(device, reduction, ratio, aligned):
+    features = torch.randn(2, 37, 9, 11, device=device, requires_grad=True)
+    boxes = AWKWARD_BOXES.to(device)
+    assert_same_with_gradients(
+        lambda x: pooling.roi_align(x, boxes, (1, 2), 0.3, ratio, aligned, reduction),
+        lambda x: oracle.roi_align(x, boxes, (1, 2), 0.3, reduction, ratio, aligned),
+        features,
+    )
+
+
 def test_pyramids_over_boxes(device, reduction):
     maps = [torch.randn(2, 3, n, n + 1, device=device, requires_grad=True) for n in (20, 10, 5)]
     scales, levels = (1 / 2, 1 / 4, 1 / 8), (3, 1)
@@ -48,32 +60,35 @@ def test_pyramids_over_boxes(device, reduction):
     assert_same_with_gradients(lambda *maps: layer(maps, boxes), by_definition, *maps)
 
 
+@BOTH_OPERATORS
 @pytest.mark.parametrize("dtype", [torch.half, torch.bfloat16], ids=str)
-def test_half_precision_rounds_only_the_result(device, reduction, dtype):
+def test_half_precision_rounds_only_the_result(device, operator, reduction, dtype):
     features = torch.randn(2, 4, 9, 11, device=device).to(dtype).requires_grad_()
     boxes = AWKWARD_BOXES[:3].to(device)
-    pooled = pooling.roi_pool(features, boxes, 2, 0.5, reduction)
-    expected = oracle.roi_pool(features.float(), boxes, (2, 2), 0.5, reduction)
+    pooled = getattr(pooling, operator)(features, boxes, 2, 0.5, reduction=reduction)
+    expected = getattr(oracle, operator)(features.float(), boxes, (2, 2), 0.5, reduction)
     close = {"atol": 0.02, "rtol": 0.02}
     assert_close(pooled, expected.to(dtype), **close)
     assert_close(*(torch.autograd.grad(y.sum(), features) for y in (pooled, expected)), **close)
 
 
+@BOTH_OPERATORS
 @pytest.mark.parametrize("boxes", [[], [torch.empty(0, 4)], torch.empty(0, 5)], ids=str)
-def test_no_boxes(device, reduction, boxes):
+def test_no_boxes(device, operator, reduction, boxes):
     features = torch.randn(1, 3, 4, 4, device=device, requires_grad=True)
     boxes = boxes.to(device) if torch.is_tensor(boxes) else [each.to(device) for each in boxes]
-    pooled = pooling.roi_pool(features, boxes, (2, 5), 1, reduction, training=True)
+    pooled = getattr(pooling, operator)(features, boxes, (2, 5), reduction=reduction, training=True)
     assert pooled.shape == (0, 3, 2, 5)
     assert not torch.autograd.grad(pooled.sum(), features)[0].any()
 
 
+@BOTH_OPERATORS
 @pytest.mark.parametrize("training", [False, True])
-def test_nan_reaches_only_its_own_bin(device, reduction, training):
+def test_nan_reaches_only_its_own_bin(device, operator, reduction, training):
     features = torch.rand(1, 2, 6, 6, device=device)
     features[0, 1, 1, 1] = torch.nan
     box = torch.tensor([[0.0, 0, 0, 5, 5]], device=device)
-    pooled = pooling.roi_pool(features, box, 2, 1, reduction, training=training)
+    pooled = getattr(pooling, operator)(features, box, 2, reduction=reduction, training=training)
     assert pooled.isnan().nonzero().tolist() == [[0, 1, 0, 0]]
 
 
@@ -86,6 +101,16 @@ def test_windows(any_device, reduction, window):
     assert_same_with_gradients(layer, lambda x: oracle.window_pool(x, *window, reduction), features)
     assert_close(layer(features[0]), layer(features)[0])
     assert layer(features[:0]).shape[1:] == layer(features).shape[1:]
+
+
+@pytest.mark.parametrize("dilation", [(2, 2), (1, 3)])
+def test_dilated_windows(any_device, reduction, dilation):
+    window = (3, 2), (2, 1), (1, 1)
+    assert_same_with_gradients(
+        pooling.Pool2d(*window, reduction, dilation=dilation).eval(),
+        lambda x: oracle.window_pool(x, *window, reduction, dilation),
+        torch.randn(2, 3, 7, 8, device=any_device, requires_grad=True),
+    )
 
 
 @pytest.mark.parametrize("size", [(11, 11), (1, 1), (2, 9)])

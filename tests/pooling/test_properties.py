@@ -34,6 +34,24 @@ def test_max_is_torchvisions_forward_and_backward(backend, device):
     check()
 
 
+def test_align_is_torchvisions_forward_and_backward(backend, device):
+    @settings(SEEDED, max_examples=6 if backend == "triton" else 100)
+    @given(maps(), BOXES, GRIDS, SCALES, st.integers(-1, 3), st.booleans())
+    def check(features, boxes, grid, scale, ratio, aligned):
+        features, boxes = features.requires_grad_(), torch.tensor(boxes)
+        if ratio <= 0:  # Keep under the limit on samples, and quick in the interpreter.
+            boxes[:, 1:] /= 8
+        options = grid, scale, ratio, aligned
+        ours = pooling.roi_align(features.to(device), boxes.to(device), *options).cpu()
+        if aligned and ratio <= 0 and (boxes[:, 3:] < boxes[:, 1:3]).any():
+            return  # torchvision would allocate a negative number of samples.
+        theirs = torchvision.ops.roi_align(features, boxes, *options)
+        assert_close(ours, theirs)
+        assert_close(*(torch.autograd.grad(y.sum(), features)[0] for y in (ours, theirs)))
+
+    check()
+
+
 @SEEDED
 @given(maps(), BOXES, GRIDS, SCALES)
 def test_reductions_are_ordered_on_non_negative_input(features, boxes, grid, scale):

@@ -16,6 +16,9 @@ WHOLE = {
     "box": lambda x, reduction: pooling.roi_pool(
         x, [x.new_tensor([[0, 0, 1, 1]])] * len(x), 1, 1, reduction, training=True
     ),
+    "samples": lambda x, reduction: pooling.roi_align(
+        x, [x.new_tensor([[0, 0, 2, 2]])] * len(x), 1, 1, 2, True, reduction, training=True
+    ),
 }
 EVERY_REGION = pytest.mark.parametrize("pool", WHOLE.values(), ids=WHOLE)
 
@@ -85,16 +88,36 @@ def test_lp_runs_from_mean_to_max():
     assert_close(pooling.lp_pool2d(features, 3, p=1e6), pooling.max_pool2d(features, 3))
 
 
+def whole(features, reduction, training=False):
+    box = torch.tensor([[0.0, 0, 0, features.shape[3] - 1, features.shape[2] - 1]])
+    return pooling.roi_pool(features, box.to(features.device), 1, 1, reduction, training=training)
+
+
 @pytest.mark.parametrize(
     ("value", "p", "dtype"),
     [(20, 64, torch.float), (0.1, 64, torch.float), (128, 2, torch.half), (-2, 3, torch.float)],
 )
-def test_lp_stays_finite_and_right(value, p, dtype):
-    features = torch.full((1, 1, 2, 2), value, dtype=dtype, requires_grad=True)
-    pooled = pooling.lp_pool2d(features, 2, p=p)
+def test_lp_stays_finite_and_right(device, value, p, dtype):
+    features = torch.full((1, 1, 2, 2), value, dtype=dtype, device=device, requires_grad=True)
+    pooled = whole(features, Lp(p))
     pooled.backward()
     assert pooled.item() == pytest.approx(abs(value))
     assert_close(features.grad, torch.full_like(features, math.copysign(0.25, value)))
+
+
+@pytest.mark.parametrize("p", [1, 1.01, 2.7, 3, 40, math.inf])
+def test_lp_is_the_norm_over_sixty_orders_of_magnitude(device, p):
+    features = torch.randn(1, 61, 3, 3) * torch.logspace(-30, 30, 61)[:, None, None]
+    features[..., 0, 0] = 0
+    gain = features.double().abs().amax((2, 3), keepdim=True)
+    exact = (features.double() / gain).requires_grad_()
+    expected = torch.linalg.vector_norm(exact, p, (2, 3), keepdim=True) / 9 ** (1 / p)
+    pooled = whole(features.requires_grad_().to(device), Lp(p)).cpu()
+    assert_close(pooled / gain, expected, rtol=2e-6, atol=0)
+    (grad,), (exact_grad,) = (
+        torch.autograd.grad(y.sum(), x) for y, x in [(pooled, features), (expected, exact)]
+    )
+    assert_close(grad, exact_grad.float())
 
 
 @pytest.mark.parametrize("training", [False, True])
@@ -102,15 +125,30 @@ def test_lp_stays_finite_and_right(value, p, dtype):
     ("reduction", "value"),
     [(Lp(1), 0), (Lp(3), 0), (Lp(math.inf), 0), ("stochastic", 0), ("stochastic", -1)],
 )
-def test_region_without_weight_gives_zero(reduction, value, training):
-    features = torch.full((1, 1, 2, 2), float(value), requires_grad=True)
-    pooled = pool2d(features, 2, reduction=reduction, training=training)
+def test_region_without_weight_gives_zero(device, reduction, value, training):
+    features = torch.full((1, 1, 2, 2), float(value), device=device, requires_grad=True)
+    pooled = whole(features, reduction, training)
     pooled.backward()
     assert pooled.item() == 0
-    assert features.grad.isfinite().all()
+    assert not features.grad.any()
 
 
-@pytest.mark.parametrize("make", [lambda: Lp(0.5), lambda: Lp(math.nan), lambda: Mixed(1.5)])
+@pytest.mark.parametrize("backend", ["numba", "triton"], indirect=True)
+def test_kernels_draw_afresh_for_each_box_bin_and_channel(device):
+    features = torch.tensor([1.0, 3, 1, 3], device=device).repeat(1, 512, 1, 1).requires_grad_()
+    boxes = torch.tensor([[0.0, 0, 0, 3, 0]] * 2, device=device)
+    pooled = pooling.roi_pool(features, boxes, (1, 2), 1, "stochastic", training=True)
+    draws = (pooled == 3).float().transpose(1, 3).reshape(4, 512)
+    assert draws.mean().item() == pytest.approx(0.75, abs=0.04)
+    likeness = torch.cat([draws, draws.roll(1, 1), draws.roll(32, 1)]).corrcoef().triu(1)
+    assert likeness.abs().max() < 0.2
+    pooled.sum().backward()
+    assert torch.equal(features.grad[0, ..., 1::2], (pooled == 3).sum(0).float())
+
+
+@pytest.mark.parametrize(
+    "make", [lambda: Lp(0.5), lambda: Lp(math.nan), lambda: Mixed(1.5), lambda: Lp(torch.ones(2))]
+)
 def test_bad_option_is_named(make):
     with pytest.raises(ValueError, match="must"):
         make()

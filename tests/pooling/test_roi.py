@@ -8,11 +8,12 @@ import torch
 import torchvision
 from torch.testing import assert_close
 
-from pooling import RoIPool, roi_pool, roi_pyramid_pool
-from pooling.kernels import cpu
-from tests.pooling.oracle import AWKWARD_BOXES
+from pooling import RoIPool, roi_align, roi_pool, roi_pyramid_pool
+from pooling.kernels.cpu import launch, threads
+from tests.pooling.oracle import AWKWARD_BOXES, REDUCTIONS
 
 FUSED = pytest.mark.parametrize("reduction", ["max", "avg"])
+BOTH_OPERATORS = pytest.mark.parametrize("operator", [roi_pool, roi_align])
 
 
 def assert_identical(features, boxes, device, *options):
@@ -50,35 +51,36 @@ def test_takes_torchvisions_arguments():
     assert torch.equal(RoIPool(**named)(input=features, rois=boxes), expected)
 
 
-@FUSED
+@BOTH_OPERATORS
 @pytest.mark.parametrize(
     ("column", "value"),
     [(0, 2), (0, -1), (0, 1e10), (0, math.nan), (1, math.nan), (2, -math.inf), (4, math.inf)],
 )
 @pytest.mark.filterwarnings("ignore:invalid value")
 def test_bad_box_is_an_error_on_the_cpu_and_zeros_on_a_gpu(
-    backend, device, reduction, column, value
+    backend, device, operator, column, value
 ):
     features = torch.ones(2, 3, 4, 4, device=device, requires_grad=True)
     boxes = torch.tensor([[1.0, 0, 0, 3, 3]] * 2, device=device)
     boxes[1, column] = value
     if backend != "triton":
         with pytest.raises(ValueError, match=r"box 1 is .* image index from 0 to 1"):
-            roi_pool(features, boxes, 1, 1, reduction)
+            operator(features, boxes, 1)
         return
-    pooled = roi_pool(features, boxes, 1, 1, reduction)
-    assert pooled.flatten(1).tolist() == [[1, 1, 1], [0, 0, 0]]
-    assert torch.autograd.grad(pooled.sum(), features)[0].sum() == 3
+    pooled = operator(features, boxes, 1)
+    assert_close(pooled.flatten(1).tolist(), [[1.0] * 3, [0.0] * 3])
+    assert torch.autograd.grad(pooled.sum(), features)[0].sum().item() == pytest.approx(3)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@FUSED
+@pytest.mark.parametrize("reduction", REDUCTIONS)
 def test_gpu_never_waits_for_the_host(reduction):
     features = torch.randn(2, 8, 9, 11, device="cuda", requires_grad=True)
     boxes = AWKWARD_BOXES.cuda()
     torch.cuda.set_sync_debug_mode("error")
     try:
         roi_pyramid_pool([features] * 2, boxes, (2, 1), (1, 0.5), reduction).sum().backward()
+        roi_align(features, boxes, 2, reduction=reduction, training=True).sum().backward()
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert features.grad.any()
@@ -138,6 +140,19 @@ def test_reads_in_place_beyond_two_to_the_31_elements(device, tmp_path):
     assert roi_pool(cells.permute(0, 3, 1, 2), box, 1).flatten().tolist() == [1, 2, 3, 4]
 
 
+@pytest.mark.parametrize("shape", [(2, 70, 9, 15), (3, 129, 8, 8), (2, 9, 1, 1)])
+def test_both_memory_formats_give_the_same_bits(monkeypatch, shape):
+    monkeypatch.setattr(launch, "VALUES_PER_THREAD", 1)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
+    features, results = torch.randn(shape), []
+    boxes = torch.tensor([[n, 0, 0, 14.0, 8] for n in range(shape[0])])
+    for layout in torch.contiguous_format, torch.channels_last:
+        leaf = features.clone(memory_format=layout).requires_grad_()
+        pooled = roi_pool(leaf, boxes, (9, 15))
+        results.append((pooled, *torch.autograd.grad(pooled, leaf, pooled)))
+    assert_close(*results, atol=0, rtol=0)
+
+
 def test_strided_features_and_boxes(device):
     features = torch.randn(2, 6, 11, 18, device=device)[:, ::2, :, ::2].mT
     boxes = AWKWARD_BOXES[:3].T.contiguous().T.to(device)
@@ -145,21 +160,30 @@ def test_strided_features_and_boxes(device):
     assert torch.equal(roi_pool(features, boxes, 2, 0.5), expected)
 
 
-@FUSED
-def test_callers_in_many_threads_each_use_many(monkeypatch, reduction):
+@BOTH_OPERATORS
+@pytest.mark.parametrize(("count", "openmp"), [(3, True), (4, True), (6, False)])
+def test_callers_in_many_threads_each_use_many(monkeypatch, operator, count, openmp):
     def run(features):
-        pooled = roi_pool(features, boxes, 7, 0.5, reduction)
+        pooled = operator(features, boxes, 7, 0.5)
         return pooled, torch.autograd.grad(pooled, features, pooled)[0]
 
     boxes = AWKWARD_BOXES.repeat(9, 1)
     inputs = [torch.randn(2, 70, 9, 11, requires_grad=True) for _ in range(16)]
     alone = list(map(run, inputs))
-    monkeypatch.setattr(cpu, "VALUES_PER_THREAD", 1)
-    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
+    monkeypatch.setattr(launch, "VALUES_PER_THREAD", 1)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: count)
+    if not openmp:
+        monkeypatch.setattr(threads, "_parallel", None)
     with ThreadPoolExecutor(8) as executor:
         assert_close(list(executor.map(run, inputs)), alone, atol=0, rtol=0)
 
 
+def test_error_in_any_thread_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError):
+        threads.run_parts(lambda part: 1 / (part - 2), 3)
+
+
+@BOTH_OPERATORS
 @pytest.mark.parametrize(
     ("change", "error", "message"),
     [
@@ -168,6 +192,7 @@ def test_callers_in_many_threads_each_use_many(monkeypatch, reduction):
         ({"output_size": 2.5}, ValueError, "output_size"),
         ({"spatial_scale": 0}, ValueError, "positive"),
         ({"spatial_scale": math.nan}, ValueError, "positive"),
+        ({"spatial_scale": 1e300}, ValueError, "finite"),
         ({"boxes": torch.zeros(1, 4)}, ValueError, r"\(K, 5\)"),
         ({"boxes": [torch.zeros(1, 5)]}, ValueError, r"\(L, 4\)"),
         ({"input": torch.zeros(3, 4, 4)}, ValueError, r"\(N, C, H, W\)"),
@@ -175,10 +200,10 @@ def test_callers_in_many_threads_each_use_many(monkeypatch, reduction):
         ({"reduction": "median"}, ValueError, "choose from max, avg"),
     ],
 )
-def test_bad_argument_is_named(change, error, message):
+def test_bad_argument_is_named(operator, change, error, message):
     good = {"input": torch.zeros(1, 3, 4, 4), "boxes": torch.zeros(1, 5), "output_size": 2}
     with pytest.raises(error, match=message):
-        roi_pool(**good | change)
+        operator(**good | change)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""Numba kernels. Only `launch` and `threads` need PyTorch."""
