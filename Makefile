@@ -19,6 +19,8 @@ lint: .venv/installed-dev
 
 benchmark: .venv/installed-dev
 	$(BIN)/python -m benchmarks.roi_pool
+	$(BIN)/python -m benchmarks.roi_align
+	$(BIN)/python -m benchmarks.roi_reductions
 	$(BIN)/python -m benchmarks.detector $(if $(YOLO),--yolo "$(YOLO)")
 	$(BIN)/python -m benchmarks.service
 	$(if $(DEV_JSON),$(BIN)/python -m benchmarks.accuracy "$(DEV_JSON)" $(if $(YOLO),--yolo "$(YOLO)"))
@@ -28,10 +30,13 @@ gpu-check: PYTHON := $(firstword $(wildcard $(BIN)/python) $(PYTHON))
 gpu-check: OUT ?= runs
 gpu-check:
 	@$(PYTHON) -c "import sys, torch; torch.cuda.is_available() or sys.exit('No CUDA GPU here.')"
-	$(PYTHON) -m pytest -q $(addprefix tests/pooling/test_,contract.py roi.py reductions.py) \
-		tests/pooling/test_operators.py::test_opcheck tests/models/test_gpu.py
+	$(PYTHON) -m pytest -q $(addprefix tests/pooling/test_,contract.py roi.py align.py \
+		reductions.py learning.py operators.py) tests/models/test_gpu.py \
+		tests/models/training/test_devices.py::test_gpu_learns_generated_shapes
 	mkdir -p "$(OUT)"
 	$(PYTHON) -m benchmarks.roi_pool cuda > "$(OUT)/gpu.md"
+	$(PYTHON) -m benchmarks.roi_align cuda >> "$(OUT)/gpu.md"
+	$(PYTHON) -m benchmarks.roi_reductions cuda >> "$(OUT)/gpu.md"
 	$(PYTHON) -m benchmarks.detector cuda >> "$(OUT)/gpu.md"
 	@cat "$(OUT)/gpu.md"
 

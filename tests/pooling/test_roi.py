@@ -13,6 +13,7 @@ from pooling.kernels.cpu import launch, threads
 from tests.pooling.oracle import AWKWARD_BOXES, REDUCTIONS
 
 FUSED = pytest.mark.parametrize("reduction", ["max", "avg"])
+KERNELS = pytest.mark.parametrize("backend", ["numba", "triton"], indirect=True)
 BOTH_OPERATORS = pytest.mark.parametrize("operator", [roi_pool, roi_align])
 
 
@@ -26,6 +27,7 @@ def test_same_bits_on_signed_features_and_awkward_boxes(device):
     assert_identical(torch.randn(2, 5, 9, 11) - 1, AWKWARD_BOXES, device, (3, 4), 0.5)
 
 
+@KERNELS
 def test_same_bits_where_zeros_of_both_signs_tie(device):
     assert_identical(torch.randn(2, 5, 9, 11) * 0, AWKWARD_BOXES[:2], device, 2, 0.5)
 
@@ -128,7 +130,7 @@ def test_deterministic_backward(device, reduction):
     assert_close(runs[0], usual)
 
 
-@pytest.mark.parametrize("backend", ["numba", "triton"], indirect=True)
+@KERNELS
 def test_reads_in_place_beyond_two_to_the_31_elements(device, tmp_path):
     shape = 2, 2**14, 2**14 + 1, 4
     if device == "cuda":
