@@ -17,4 +17,5 @@ def bounded(value: Tensor, least: float, most: float, like: Tensor) -> Tensor:
     """Clamp a learned option. Its gradient passes, so one that strays outside can come back."""
     value = value.reshape(()).to(like.device)
     value = value if value.element_size() >= 4 else value.float()
-    return value.detach().clamp(least, most) + (value - value.detach()).nan_to_num(0)
+    clamped = value.detach().clamp(float(least), float(most))  # ONNX export cannot mix in an int.
+    return clamped + (value - value.detach()).nan_to_num(0)

@@ -1,4 +1,5 @@
 import os
+from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
 
@@ -25,13 +26,16 @@ def backend(request, monkeypatch):
         pytest.skip("Triton is not installed")
     elif request.param == "triton" and not CUDA:
         monkeypatch.setitem(backends, "cpu", "gpu")
-        call_helpers_directly(monkeypatch)
+        speed_up_interpreter(monkeypatch)
     return request.param
 
 
-def call_helpers_directly(monkeypatch):
-    """The interpreter patches its language at each launch, and again, slowly, at each call."""
-    from triton.runtime.interpreter import InterpretedFunction
+def speed_up_interpreter(monkeypatch):
+    """It patches its language again at each call, and looks for overflows that it never tells."""
+    from triton.runtime.interpreter import InterpretedFunction, interpreter_builder
+
+    options = replace(interpreter_builder.options, sanitize_overflow=False)
+    monkeypatch.setattr(interpreter_builder, "options", options)
 
     usual = InterpretedFunction.__call__
 

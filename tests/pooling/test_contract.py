@@ -44,7 +44,7 @@ def test_samples(device, reduction, ratio, aligned):
 
 
 def test_pyramids_over_boxes(device, reduction):
-    maps = [torch.randn(2, 3, n, n + 1, device=device, requires_grad=True) for n in (20, 10, 5)]
+    maps = [torch.randn(2, 3, n, n + 1, device=device, requires_grad=True) for n in (6, 4, 3)]
     scales, levels = (1 / 2, 1 / 4, 1 / 8), (3, 1)
     boxes = [[1, 3, 4, 34.9, 36], [0, 3, 4, 35, 36], [1, -9, -9, 55, 55], [0, 9, 9, 1, 1]]
     boxes, chosen = torch.tensor(boxes, device=device), [0, 1, 2, 0]

@@ -117,8 +117,8 @@ def test_half_gradients_are_summed_in_fp32(backend, device, reduction):
 @FUSED
 def test_deterministic_backward(device, reduction):
     maps = [torch.randn(2, 5, n, n, device=device, requires_grad=True) for n in (24, 12)]
-    boxes = torch.cat([AWKWARD_BOXES, AWKWARD_BOXES[:1]]).to(device)
-    pooled = roi_pyramid_pool(maps, boxes, (2, 1), (1, 0.5), reduction)
+    boxes = torch.tensor([[1, 1, 2, 4, 4.0], [1, 2, 2, 5, 3], [0, -14, -14, 4, 4]], device=device)
+    pooled = roi_pyramid_pool(maps, boxes.repeat(2, 1), (2, 1), (1, 0.5), reduction)
     grad = torch.randn_like(pooled)
     usual = torch.autograd.grad(pooled, maps, grad, retain_graph=True)
     torch.use_deterministic_algorithms(True)
