@@ -1,5 +1,6 @@
 import os
 from dataclasses import replace
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 
@@ -33,6 +34,7 @@ def backend(request, monkeypatch):
 def speed_up_interpreter(monkeypatch):
     """It patches its language again at each call, and looks for overflows that it never tells."""
     from triton.runtime.interpreter import InterpretedFunction, interpreter_builder
+    from triton.runtime.jit import JITFunction
 
     options = replace(interpreter_builder.options, sanitize_overflow=False)
     monkeypatch.setattr(interpreter_builder, "options", options)
@@ -45,6 +47,9 @@ def speed_up_interpreter(monkeypatch):
         return usual(self, *args, **options)
 
     monkeypatch.setattr(InterpretedFunction, "__call__", call)
+    # Triton's own functions are not interpreted if another test module imported it first.
+    interpreted = cache(InterpretedFunction)
+    monkeypatch.setattr(JITFunction, "__call__", lambda f, *a, **k: interpreted(f.fn)(*a, **k))
 
 
 @pytest.fixture
