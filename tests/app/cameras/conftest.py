@@ -1,7 +1,9 @@
 import shutil
+from contextlib import closing
 
 import pytest
 
+from app.cameras.store import Store
 from tests.app.cameras.programs import Broker, MediaServer
 from tests.app.cameras.scenes import BlockDetector, save, there_and_back
 
@@ -33,3 +35,9 @@ def walk(tmp_path_factory):
 @pytest.fixture(scope="session")
 def blocks(detector):
     return BlockDetector(**vars(detector))
+
+
+@pytest.fixture
+def store(tmp_path):
+    with closing(Store(tmp_path / "counts.db")) as store:
+        yield store

@@ -1,4 +1,4 @@
-"""A real RTSP server, a camera that feeds it, and a real MQTT broker, all on loopback."""
+"""A real RTSP and HLS server, an MJPEG camera and a real MQTT broker, all on loopback."""
 
 import base64
 import hashlib
@@ -10,6 +10,7 @@ import subprocess
 import threading
 import time
 from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import av
 from paho.mqtt.client import Client
@@ -117,6 +118,30 @@ def _play(clip, url, stopped):
             packet.stream, packet.time_base, packet.is_keyframe = stream, period, is_keyframe
             packet.pts = packet.dts = index
             output.mux(packet)
+
+
+@contextmanager
+def mjpeg_camera(pictures, rate=20):
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            login = base64.b64encode(f"admin:{PASSWORD}".encode()).decode()
+            if self.headers["Authorization"] != f"Basic {login}":
+                self.wfile.write(b"HTTP/1.0 401 No\r\nWWW-Authenticate: Basic realm=x\r\n\r\n")
+                return
+            kind = b"Content-Type: multipart/x-mixed-replace; boundary=next"
+            self.wfile.write(b"HTTP/1.0 200 OK\r\n%s\r\n\r\n" % kind)
+            part = b"--next\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n"
+            with suppress(OSError):
+                for jpeg in itertools.cycle(pictures):
+                    self.wfile.write(part % (len(jpeg), jpeg))
+                    time.sleep(1 / rate)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        try:
+            yield f"http://admin:{PASSWORD}@127.0.0.1:{server.server_port}/video"
+        finally:
+            server.shutdown()
 
 
 class Broker(Program):

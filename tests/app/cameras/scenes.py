@@ -1,4 +1,4 @@
-"""Clips of a white block on grey, and a detector that takes the block for a pedestrian."""
+"""Clips of a block and of a street, and a detector that takes the block for a pedestrian."""
 
 from dataclasses import dataclass, field
 
@@ -8,6 +8,7 @@ from PIL import Image
 
 from models.detections import Detections
 from models.detector import Detector
+from tests.pictures import SAMPLE
 
 SIZE = 320, 240
 GATE = [160, 240, 160, 0]
@@ -25,6 +26,13 @@ def there_and_back(size_wh=SIZE):
     """Four seconds in which the block passes the gate, stands in the bay and returns."""
     way = [*range(60, 270, 14), *[270] * 5]
     return [scene(x, size_wh) for x in way + [330 - x for x in way]]
+
+
+def panning(size_wh=SIZE):
+    """Forty pictures that sweep over the sample photo and back, so its people pass the gate."""
+    with Image.open(SAMPLE) as photo:
+        way = [photo.resize(size_wh, box=(x, 120, x + 400, 420)) for x in range(160, 360, 10)]
+    return way + way[::-1]
 
 
 def save(path, images, rate=10, codec="h264", preset="ultrafast"):

@@ -1,9 +1,7 @@
-import base64
 import itertools
 import threading
 import time
-from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import contextmanager
 
 import pytest
 
@@ -12,7 +10,7 @@ from app.cameras.decoding import Decoder, Shot
 from app.cameras.reader import Outage, Reader
 from app.cameras.sources import Source
 from models.errors import InputError
-from tests.app.cameras.programs import PASSWORD
+from tests.app.cameras.programs import mjpeg_camera
 from tests.app.cameras.scenes import SIZE, save, scene, there_and_back
 from tests.app.servers import free_port
 from tests.pictures import saved
@@ -30,30 +28,6 @@ def reading_from(source, fps=10):
             )
         finally:
             deadline.cancel()
-
-
-@contextmanager
-def mjpeg_camera(pictures):
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            login = base64.b64encode(f"admin:{PASSWORD}".encode()).decode()
-            if self.headers["Authorization"] != f"Basic {login}":
-                self.wfile.write(b"HTTP/1.0 401 No\r\nWWW-Authenticate: Basic realm=x\r\n\r\n")
-                return
-            kind = b"Content-Type: multipart/x-mixed-replace; boundary=next"
-            self.wfile.write(b"HTTP/1.0 200 OK\r\n%s\r\n\r\n" % kind)
-            part = b"--next\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n"
-            with suppress(OSError):
-                for jpeg in itertools.cycle(pictures):
-                    self.wfile.write(part % (len(jpeg), jpeg))
-                    time.sleep(0.05)
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.05]).start()
-        try:
-            yield f"http://admin:{PASSWORD}@127.0.0.1:{server.server_port}/video"
-        finally:
-            server.shutdown()
 
 
 @pytest.mark.parametrize(
