@@ -25,6 +25,8 @@ FROM ${BASE_IMAGE} AS runtime
 ENV PATH=/opt/venv/bin:$PATH \
     STREETPOOL_HOST=0.0.0.0 \
     HOME=/tmp
+# A new volume takes its owner from this folder.
+RUN install -d -o 10001 -g 10001 /data
 EXPOSE 8000
 HEALTHCHECK --interval=15s --timeout=5s --start-period=90s CMD ["python", "-m", "app.http.probe"]
 ENTRYPOINT ["streetpool"]

@@ -7,12 +7,13 @@ import kubernetes_validate
 import pytest
 import yaml
 
+from app.cameras.config import load_config
 from app.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 HADOLINT = Path(sys.executable).with_name("hadolint")
 MANIFESTS = sorted(
-    set(ROOT.glob("deploy/*/*.yaml")) - set(ROOT.glob("deploy/*/kustomization.yaml"))
+    path for path in ROOT.glob("deploy/*/*.yaml") if path.stem not in ("kustomization", "cameras")
 )
 
 
@@ -34,8 +35,25 @@ def test_every_recipe_publishes_on_loopback_only():
     pages = "".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
     ports = re.findall(r"docker run .*?(?:-p|--publish)[ =](\S*\d)", pages)
     assert ports
-    for port in ports + read("compose.yaml")["services"]["streetpool"]["ports"]:
-        assert port.startswith("127.0.0.1:")
+    ports += [port for each in read("compose.yaml")["services"].values() for port in each["ports"]]
+    assert all(port.startswith("127.0.0.1:") for port in ports)
+
+
+def test_counts_lie_on_the_volume(monkeypatch):
+    monkeypatch.setenv("YARD_PASSWORD", "secret")
+    example = ROOT / "deploy/cameras/cameras.yaml"
+    assert load_config(example).database.parent == example.parent
+
+    service = read("compose.yaml")["services"]["cameras"]
+    volume, config = service["volumes"]
+    assert service["environment"]["STREETPOOL_CAMERAS"] == config["target"]
+    assert (volume["type"], f"{volume['target']}/cameras.yaml") == ("volume", config["target"])
+
+    pod = read("deploy/cameras/deployment.yaml")["spec"]["template"]["spec"]
+    (container,) = pod["containers"]
+    mounts = {each["name"]: each["mountPath"] for each in container["volumeMounts"]}
+    (claimed,) = (each["name"] for each in pod["volumes"] if "persistentVolumeClaim" in each)
+    assert container["env"][0]["value"] == mounts["config"] == f"{mounts[claimed]}/cameras.yaml"
 
 
 def test_pod_needs_its_secret_and_outlives_the_shutdown_timeout():

@@ -30,8 +30,17 @@ def there_and_back(size_wh=SIZE):
 
 def panning(size_wh=SIZE):
     """Forty pictures that sweep over the sample photo and back, so its people pass the gate."""
+    return _sweep(size_wh, [(x, 120, x + 400, 420) for x in range(160, 360, 10)])
+
+
+def creeping(size_wh=SIZE):
+    """The same, so near and slow that tracks hold where a busy machine looks once a second."""
+    return _sweep(size_wh, [(x, 228, x + 180, 363) for x in np.arange(524, 588, 1.6)])
+
+
+def _sweep(size_wh, boxes):
     with Image.open(SAMPLE) as photo:
-        way = [photo.resize(size_wh, box=(x, 120, x + 400, 420)) for x in range(160, 360, 10)]
+        way = [photo.resize(size_wh, box=box) for box in boxes]
     return way + way[::-1]
 
 

@@ -1,6 +1,7 @@
 """Writing a configuration, and reading what a service with cameras tells."""
 
 import json
+import time
 
 import pytest
 
@@ -30,9 +31,10 @@ def status(client, name="yard"):
 
 def first_event(client, headers=None, params=None, **wanted):
     """Return the first server-sent event that has the wanted values."""
+    deadline = time.monotonic() + 120
     with client.stream("GET", "/events", headers=headers, params=params) as reply:
-        for count, line in enumerate(reply.iter_lines()):
-            assert count < 300, "it never happened"
+        for line in reply.iter_lines():
+            assert time.monotonic() < deadline, "it never happened"
             if line.startswith("data:") and wanted.items() <= (e := json.loads(line[5:])).items():
                 return e
     pytest.fail("the stream ended")

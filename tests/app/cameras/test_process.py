@@ -4,13 +4,13 @@ import json
 import sqlite3
 from contextlib import closing
 
-from tests.app.cameras.scenes import panning, save
+from tests.app.cameras.scenes import creeping, save
 from tests.app.cameras.setups import configure, first_event, status
 from tests.app.servers import STREETPOOL, in_process, wait_until
 
 
 def test_change_of_size_and_sigkill(tmp_path, media_server, broker):
-    small, large = (save(tmp_path / f"{s[0]}.mp4", panning(s)) for s in [(320, 240), (480, 360)])
+    small, large = (save(tmp_path / f"{s[0]}.mp4", creeping(s)) for s in [(320, 240), (480, 360)])
     cameras = {
         "yard": {"url": media_server.url("a"), "size": 320},
         "locked": media_server.url("a", "hunter2"),
