@@ -20,6 +20,8 @@ from typing import NamedTuple
 import lap
 import numpy as np
 
+from app.cli.batch.runner import shared
+from app.media.pipeline import in_order
 from benchmarks.clips import VIEWS, Boxes, Clip, Scene, as_array
 from benchmarks.measure import CPU, describe_machine, print_table
 from models import Detector
@@ -46,8 +48,9 @@ class Frame(NamedTuple):
 
 
 def observe(detector: Detector, scenes: Iterable[Scene]) -> list[Frame]:
-    tracker = Tracker(detector)
-    return [Frame(each.time, tracker.search(each.image), each.truth) for each in scenes]
+    with shared(detector) as (scheduled, threads):
+        search = Tracker(scheduled).search
+        return list(in_order(lambda s: Frame(s.time, search(s.image), s.truth), scenes, threads))
 
 
 def idf1(found: Sequence[Boxes], frames: Sequence[Frame]) -> float:
