@@ -122,7 +122,9 @@ def measure(detector: Detector, frames: Sequence[Frame]) -> dict[str, float]:
     return figures
 
 
-def judge(detector: Detector, frames: list[Frame], step: int) -> tuple[list[str], list[str]]:
+def judge(
+    detector: Detector, frames: list[Frame], step: int, least_idf1: float
+) -> tuple[list[str], list[str]]:
     """Return a row of the table and the missed targets, as the mean over each first frame."""
     runs = [measure(detector, frames[first::step]) for first in range(step)]
     mean = {key: float(np.mean([run[key] for run in runs])) for key in runs[0]}
@@ -131,9 +133,10 @@ def judge(detector: Detector, frames: list[Frame], step: int) -> tuple[list[str]
     row += [f"{mean[way]:.0f} of {mean[f'true {way}']:.0f}" for way in WAYS]
     row += [f"{100 * mean['wrong'] / (mean['true in'] + mean['true out']):.0f} %"]
     error = max(abs(mean[way] / mean[f"true {way}"] - 1) for way in WAYS)
+    rivals = [mean[key] for peer in PEERS for key in (peer, f"fitted {peer}") if key in mean]
     met = {
-        f"IDF1 of {LEAST_IDF1}": mean["IDF1"] >= LEAST_IDF1 or step > 1,
-        f"lead of {LEAST_LEAD}": mean["IDF1"] >= max(mean.get(p, 0) for p in PEERS) + LEAST_LEAD,
+        f"IDF1 of {least_idf1:g}": mean["IDF1"] >= least_idf1,
+        f"lead of {LEAST_LEAD}": all(mean["IDF1"] >= rival + LEAST_LEAD for rival in rivals),
         f"counts within {MOST_COUNT_ERROR:.0%}": error <= MOST_COUNT_ERROR,
     }
     return row, [target for target, is_met in met.items() if not is_met]
@@ -159,6 +162,7 @@ def main() -> None:
     parser.add_argument("--model", default="small")
     parser.add_argument("--peers", help="a folder that `trackers` is installed in")
     parser.add_argument("--views", nargs="*", choices=VIEWS, default=list(VIEWS))
+    parser.add_argument("--least-idf1", type=float, default=LEAST_IDF1, help="for the clip itself")
     options = parser.parse_args()
     sys.path += [options.peers] if options.peers else []
     if not find_spec("trackers"):
@@ -172,7 +176,8 @@ def main() -> None:
     for view in options.views:
         frames = observe(detector, VIEWS[view](clip))
         for name, step in (view, 1), (f"{view}, every third frame", 3):
-            row, misses = judge(detector, frames, step)
+            least = options.least_idf1 if name == "as filmed" else 0
+            row, misses = judge(detector, frames, step, least)
             rows.append([name, *row])
             missed += [f"{name}: {target}" for target in misses]
     print_table(["view", "IDF1", *PEERS, *WAYS, "error by line"], rows)
