@@ -1,6 +1,6 @@
 """What the head read for each detection, and what other reductions would have made of it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -51,10 +51,11 @@ class _Patch(NamedTuple):
 
 def explain(
     detector: Detector, picture: Picture, options: SearchOptions
-) -> tuple[Detections, list[Reading]]:
+) -> tuple[Detections, Iterator[Reading]]:
     """Search as `Detector.search` does, and return a reading for each detection too.
 
-    A model that pools no boxes has no readings.
+    They are worked out as they are taken, so the search can be timed without them. A model that
+    pools no boxes has none.
     """
     options = detector.resolve(options)
     views = detector.views(picture, options)
@@ -66,7 +67,7 @@ def explain(
         predictions.append(prediction._replace(pooled=None))  # Many tiles' maps would add up.
     detections, sources = merge_views(views, predictions, picture.size_wh, detector.spec, options)
     levels = detector.spec.config.levels
-    return detections, [_read(patches[i], levels) for i in sources if patches]
+    return detections, (_read(patches[i], levels) for i in sources if patches)
 
 
 def _patches(view: View, pooled: Pooled) -> list[_Patch]:

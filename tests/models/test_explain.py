@@ -38,7 +38,7 @@ def test_the_heads_own_reduction_shows_what_the_head_read(detector, picture, run
     (prediction,) = detector.predict(picture, views, options, keep_pooled=True)
     _, sources = merge_views(views, [prediction], picture.size_wh, detector.spec, options)
     _, readings = explain(detector, picture, options)
-    assert readings
+    assert len(sources)
     for source, reading in zip(sources, readings, strict=True):
         read = prediction.pooled.bins[source, :, reading.channel]
         shown = np.concatenate([np.ravel(grid.reduced["max"]) for grid in reading.grids])
@@ -62,4 +62,4 @@ def test_a_model_that_pools_nothing_still_detects(detector, picture):
 
     backend.max_batch = backend.streams = 1
     detections, readings = explain(replace(detector, backend=backend), picture, DOUBTFUL)
-    assert (detections, readings) == (detector.search(picture, DOUBTFUL), [])
+    assert (detections, list(readings)) == (detector.search(picture, DOUBTFUL), [])
