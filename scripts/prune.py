@@ -52,7 +52,7 @@ class Reader:
 
     def _watch(self, _conv: nn.Module, _given: Any, output: Tensor) -> None:
         def add(gradient: Tensor) -> None:
-            self.fisher += gradient.square().sum((0, 2, 3))
+            self.fisher += gradient.float().square().sum((0, 2, 3))
 
         output.register_hook(add)
 
@@ -96,7 +96,8 @@ class Layer:
             reader.refit(kept, mixing)
 
     def _watch(self, _conv: nn.Module, given: tuple[Tensor]) -> None:
-        cells = pad(given[0].detach().movedim(1, 3).flatten(0, 2), (0, 1), value=1)
+        # Autocast would multiply anything less precise in bf16.
+        cells = pad(given[0].detach().double().movedim(1, 3).flatten(0, 2), (0, 1), value=1)
         self.moments += cells.T @ cells
 
     def _damped(self) -> Tensor:
@@ -112,7 +113,7 @@ class Gate:
         conv.register_forward_pre_hook(lambda _, given: self.seen.append(given[0].detach()))
 
     def refit(self, kept: Tensor) -> None:
-        gone = torch.cat(self.seen).mean(0).flatten().index_fill(0, kept, 0)
+        gone = torch.cat(self.seen).float().mean(0).flatten().index_fill(0, kept, 0)
         self.conv.bias += self.conv.weight.flatten(1) @ gone
 
 
