@@ -63,7 +63,8 @@ def decoding_cores(clip: Path) -> float:
 
 def totals(client: Any) -> Counter[str]:
     """Return the time, the CPU's seconds, and the pictures so far by camera and by outcome."""
-    found: Any = Counter(time=time.monotonic())
+    found: Any = Counter()
+    found["time"] = time.monotonic()
     for family in text_string_to_metric_families(client.get("/metrics").text):
         for sample in family.samples:
             if sample.name == "process_cpu_seconds_total":

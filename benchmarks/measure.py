@@ -7,7 +7,7 @@ import re
 import statistics
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -71,7 +71,7 @@ def timed(
     return Timing(times)
 
 
-def race(contenders: dict[str, Callable[[], object]], device: torch.device) -> dict[str, Timing]:
+def race(contenders: Mapping[str, Callable[[], object]], device: torch.device) -> dict[str, Timing]:
     """Time contenders in turns, so that a slow spell of the machine falls on all of them."""
     times: dict[str, list[float]] = defaultdict(list)
     for _ in range(ROUNDS):

@@ -42,7 +42,7 @@ def passes(operator: Operator, features: Tensor, boxes: Tensor) -> list[Work]:
 
 
 def beside_torchvision(ours: Operator, theirs: Operator, features: Tensor, boxes: Tensor) -> None:
-    rows = {
+    rows: dict[str, list[Callable[[], object]]] = {
         "torchvision": passes(theirs, features, boxes),
         "channels-last": passes(ours, features.to(memory_format=torch.channels_last), boxes),
         "NCHW": passes(ours, features, boxes),

@@ -33,7 +33,7 @@ def iou(first: Floats, second: Floats) -> Floats:
 
 def nms(boxes: Floats, scores: Floats, overlap: float) -> Integers:
     """Return, best first, the boxes that no better kept box overlaps by more than `overlap`."""
-    left, kept = np.argsort(-scores, kind="stable"), []
+    left, kept = np.argsort(-scores, kind="stable"), list[int]()
     while len(left):  # In blocks: one matrix serves a usual picture, and a crowd's stays small.
         block, left = left[:256], left[256:]
         free, start = np.ones(len(block), bool), len(kept)

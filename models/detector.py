@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
@@ -130,7 +129,7 @@ class Detector:
         self, picture: Picture, views: Sequence[View], options: SearchOptions, **asked: Any
     ) -> Iterator[Prediction]:
         """Run the backend on views, as many of one size at a time as it can use."""
-        make_frame = partial(Frame, quota=choose_quota(self.spec.scoring, options), **asked)
+        quota = choose_quota(self.spec.scoring, options)
         given = np.array([] if options.proposals is None else options.proposals, float)
         step = self.backend.max_batch * self.backend.streams
         for _, group in groupby(views, attrgetter("size_wh")):
@@ -138,7 +137,7 @@ class Detector:
             for start in range(0, len(alike), step):
                 yield from self.backend(
                     [
-                        make_frame(view.render(picture), view.size_wh, boxes=view.take(given))
+                        Frame(view.render(picture), view.size_wh, quota, view.take(given), **asked)
                         for view in alike[start : start + step]
                     ]
                 )

@@ -44,7 +44,7 @@ def merge_views(
     """Return the detections, and the index of the proposal that each came from."""
     assert options.min_score is not None
     assert options.labels is not None
-    parts = [(np.empty((0, 4)), np.empty((0, len(spec.classes))))]
+    parts: list[tuple[Floats, Floats]] = [(np.empty((0, 4)), np.empty((0, len(spec.classes))))]
     for view, (boxes, logits, *_) in zip(views, predictions, strict=True):
         placed = view.to_picture(boxes)
         has_area = (placed[:, 2:] - placed[:, :2] > LEAST_SIDE).all(1)
@@ -55,6 +55,7 @@ def merge_views(
     # Merging only lowers a score, so a box that starts under `min_score` is merely a vote.
     wanted = (as_score(qualities, spec.scoring) >= options.min_score) & (qualities > LEAST_QUALITY)
     wanted &= [name in options.labels for name in spec.classes]
+    found: list[tuple[Integers, Floats, Floats, Integers]]
     found = [(np.empty(0, int), np.empty((0, 4)), np.empty(0), np.empty(0, int))]
     for class_id in np.flatnonzero(wanted.any(0)):
         quality, sources = qualities[:, class_id], np.flatnonzero(wanted[:, class_id])

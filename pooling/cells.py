@@ -5,6 +5,7 @@ M values listed region by region.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -21,9 +22,9 @@ def list_points(heights: Tensor, widths: Tensor) -> tuple[Tensor, Tensor, Tensor
     sizes = (heights * widths).flatten()
     ends = sizes.cumsum(0)
     if torch.onnx.is_in_onnx_export():  # ONNX has no `repeat_interleave`.
-        total = sizes.sum().item()
+        total: Any = sizes.sum().item()
         torch._check(total >= 0)
-        marks = sizes.new_zeros(total + 1).scatter_add(0, ends, torch.ones_like(ends))  # type: ignore[call-overload]
+        marks = sizes.new_zeros(total + 1).scatter_add(0, ends, torch.ones_like(ends))
         region = marks.cumsum(0).narrow(0, 0, total)
     else:
         region = torch.repeat_interleave(sizes)

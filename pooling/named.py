@@ -56,7 +56,7 @@ def max_pool2d(
     """The maximum of each window; with `return_indices`, also its place, for `max_unpool2d`."""
     window = kernel_size, stride, padding
     if return_indices:
-        return functional.max_pool2d(input, *window, dilation, ceil_mode, return_indices=True)
+        return functional.max_pool2d_with_indices(input, *window, dilation, ceil_mode)
     return pool2d(input, *window, Max(), dilation=dilation, ceil_mode=ceil_mode, training=training)
 
 

@@ -1,5 +1,7 @@
 """Sliding-window pooling, called like `torch.nn.functional.max_pool2d` and `nn.MaxPool2d`."""
 
+from typing import cast
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -102,7 +104,8 @@ class Windows(Grids):
         room = length + 2 * padding - self.dilation[axis] * (self.kernel[axis] - 1) - 1
         if not self.ceil_mode:
             return room // step + 1
-        return torch.sym_min((room + step - 1) // step, (length + padding - 1) // step) + 1
+        last = torch.sym_min((room + step - 1) // step, (length + padding - 1) // step)
+        return cast(int, last + 1)
 
     def _slide(self, axis: int) -> Tensor:
         device, gap = self.input.device, self.dilation[axis]

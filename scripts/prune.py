@@ -133,8 +133,10 @@ def prune(checkpoint: Checkpoint, batches: Iterable[Batch], keep: float) -> Chec
 
     with torch.no_grad():
         kept = _choose(layers, keep)
-        for i, part in [*enumerate(layers), *gates.items()]:
-            part.refit(kept[i])
+        for layer, channels in zip(layers, kept, strict=True):
+            layer.refit(channels)
+        for i, gate in gates.items():
+            gate.refit(kept[i])
     for block, channels in zip(blocks, kept, strict=False):
         mobilenet.narrow_block(block, channels)
     mobilenet.narrow_outputs(last, kept[-1])

@@ -2,14 +2,15 @@
 
 import bisect
 import heapq
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from operator import attrgetter
 from typing import NamedTuple
 
 from app.cameras.events import Span
 from app.cameras.history import History
 from models.errors import LimitError
-from models.tracking import Places, Row, Tally
+from models.tracking import Event, Places, Row, Tally
 from models.tracking.tally import DIGITS
 
 DEFAULT_SECONDS = 3600
@@ -63,7 +64,8 @@ def count(
         tally = Tally(places, labels, period.every, start, origin=origin, inside=inside)
         # What happens at a given end belongs to the period that starts there.
         moves = history.moves(start, end if end == period.end else end + TICK / 2)
-        for index, each in enumerate(heapq.merge(gaps, moves, key=lambda each: each.time)):
+        merged: Iterable[_Gap | Event] = heapq.merge(gaps, moves, key=attrgetter("time"))
+        for index, each in enumerate(merged):
             if isinstance(each, _Gap):
                 tally.miss(each.time, each.end, restarted=each.restarted)
             else:

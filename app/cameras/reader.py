@@ -138,6 +138,7 @@ class Reader:
 
     def _read(self, container: InputContainer) -> bool:
         decoder, has_played = Decoder(container), False
+        packets: Iterator[av.Packet[av.VideoStream]]
         packets = (each for each in container.demux(decoder.stream) if each.size)
         if container.format.name == "hls":
             packets = self._paced(packets, decoder.stream, HLS_SPEED)

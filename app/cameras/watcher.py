@@ -142,7 +142,7 @@ class Watcher:
         else:
             if span:
                 self._store.record(self.camera.name, span, [])
-            places = (*self.camera.places.lines, *self.camera.places.zones)
+            places = self.camera.places.counted
             self._span = Span(now, now, restarted, tuple(p.name for p in places), self.labels)
         self._times.append(now)
 

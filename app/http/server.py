@@ -82,7 +82,7 @@ def create_app(settings: Settings, detector: Detector | None = None) -> FastAPI:
     """
     metrics, config = Metrics(), read_cameras(settings)
     served = detector or load_detector(settings)
-    station = config and Station(config, served)
+    station = Station(config, served) if config else None
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Service]]:

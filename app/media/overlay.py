@@ -40,7 +40,7 @@ def draw_places(
     for line in places.lines:
         pen.line(line.points, LINE, width)
         _arrow(image, line)
-    for place in (*places.zones, *places.lines):
+    for place in reversed(places.counted):
         text = place.name
         if totals is not None:
             text += "".join(f"  {way} {totals.get((place.name, way), 0)}" for way in ("in", "out"))

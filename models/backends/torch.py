@@ -51,7 +51,10 @@ class TorchBackend(LoadedBackend):
         parts = zip(frames, proposals, *(f.split(counts) for f in (*refined, pooled)), strict=True)
         return [
             Prediction(
-                *map(_array, (boxes, logits, own.boxes, own.logits)),
+                _array(boxes),
+                _array(logits),
+                _array(own.boxes),
+                _array(own.logits),
                 self._pooled(own, values, features.maps, i) if frame.keep_pooled else None,
             )
             for i, (frame, own, boxes, logits, values) in enumerate(parts)

@@ -124,7 +124,7 @@ def _fit(label: Label, path: Path, size_wh: tuple[int, int]) -> NDArray[np.float
 def _size_mismatch(
     path: Path, stated: tuple[float, float], upright: tuple[int, int], stored: tuple[int, int]
 ) -> str:
-    sizes = "labelled at {:g}×{:g}, but {} is {}×{}".format(*stated, path.name, *upright)
+    sizes = f"labelled at {stated[0]:g}×{stated[1]:g}, but {path.name} is {upright[0]}×{upright[1]}"
     if stated != stored:
         return f"{sizes}; use the photo that was labelled"
     return (

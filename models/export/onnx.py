@@ -36,7 +36,7 @@ def export_onnx(checkpoint: Checkpoint, options: SearchOptions, trunk_files: Pat
     """Return the file. It runs in fp32, and keeps what scores from the options' `min_score`."""
     network = Network.load(checkpoint, trunk_files).eval().requires_grad_(False)
     file = io.BytesIO()
-    torch.onnx.register_custom_op_symbolic("aten::trunc", _trunc, OPSET)
+    torch.onnx.utils.register_custom_op_symbolic("aten::trunc", _trunc, OPSET)
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             WholeDetector(network, options).eval(),
@@ -122,6 +122,7 @@ class WholeDetector(nn.Module):
             merged = votes @ boxes / votes.sum(1, keepdim=True)
             found.append((merged, scores, torch.full_like(kept, class_id)))
         boxes, scores, class_ids = map(torch.cat, zip(*found, strict=True))
+        assert self.options.min_score is not None
         best, order = scores.sort(descending=True)
         order = order[where(best >= self.options.min_score)][: self.options.max_detections]
         return boxes[order], scores[order], class_ids[order]

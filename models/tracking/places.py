@@ -89,8 +89,13 @@ class Places:
             tuple(_zone(str(i), each, f"ignored area {i}") for i, each in enumerate(ignore, 1)),
         )
 
+    @property
+    def counted(self) -> tuple[Line | Zone, ...]:
+        return *self.lines, *self.zones
+
     def check_within(self, size_wh: Size) -> None:
         """Refuse a place that nothing in such a frame could reach."""
+        kinds: dict[str, Sequence[Line | Zone]]
         kinds = {"line": self.lines, "zone": self.zones, "ignored area": self.ignore}
         for kind, places in kinds.items():
             for place in places:
@@ -165,7 +170,9 @@ def _points(numbers: Sequence[float], title: str) -> tuple[Point, ...]:
 
 
 def _is_coordinate(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and abs(value) < FARTHEST
+    if not isinstance(value, Real) or isinstance(value, bool):
+        return False
+    return value < FARTHEST and -value < FARTHEST
 
 
 def _is_out_of_frame(points: Sequence[Point], size_wh: Size) -> bool:

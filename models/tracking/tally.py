@@ -56,7 +56,7 @@ class Tally:
         inside: Mapping[tuple[str, str], int] | None = None,
     ) -> None:
         check_interval(every)
-        self._keys = [(p.name, label) for p in (*places.lines, *places.zones) for label in labels]
+        self._keys = [(p.name, label) for p in places.counted for label in labels]
         self._zones = {zone.name for zone in places.zones}
         self._every, self._origin, self._start = every, origin, round(start, DIGITS)
         self._inside = Counter(inside)

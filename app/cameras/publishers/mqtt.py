@@ -34,7 +34,8 @@ class Publisher:
         self._retained: dict[str, str] = {}
         self._lock, self._trouble = threading.Lock(), ""
         self._client = client = Client(CallbackAPIVersion.VERSION2)
-        client.username_pw_set(mqtt.username, mqtt.password and mqtt.password.get_secret_value())
+        password = mqtt.password.get_secret_value() if mqtt.password else None
+        client.username_pw_set(mqtt.username, password)
         if mqtt.tls:
             client.tls_set()
         client.will_set(self._topics.status, "offline", qos=1, retain=True)

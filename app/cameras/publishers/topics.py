@@ -46,7 +46,7 @@ class Topics:
         events = {"event_types": get_args(Kind), "value_template": AS_EVENT}
         yield "event", "event", self.events, {**events}
         places = self._camera.places
-        for place in (*places.lines, *places.zones):
+        for place in places.counted:
             for label in self._labels:
                 for measure in ("in", "out", "inside") if place in places.zones else ("in", "out"):
                     kind = "measurement" if measure == "inside" else "total_increasing"

@@ -19,7 +19,7 @@ class Bin(NamedTuple):
     image: Array
     edges: tuple[int, int, int, int]  # Top, bottom, left and right, in the region's points.
     channel: int
-    count: int
+    points: int
     serial: int  # Differs between any two bins or channels of a call.
 
 
@@ -54,10 +54,10 @@ class Mean(NamedTuple):
         total = full(bin.image, 0)
         for y, x in points(bin.edges):
             total += read(bin.region, bin.image, y, x, bin.channel)
-        return total * (1 / bin.count)
+        return total * (1 / bin.points)
 
     def spread(self, bin: Bin, grad: Vector, sums: Array) -> None:
-        share = grad * (1 / bin.count)
+        share = grad * (1 / bin.points)
         for y, x in points(bin.edges):
             add(bin.region, sums, y, x, bin.channel, share)
 
@@ -72,7 +72,7 @@ class Lp(NamedTuple):
 
     def spread(self, bin: Bin, grad: Vector, sums: Array) -> None:
         peak, mean = _mean_power(bin, self.p)
-        grad = where(peak == 0, 0, grad * power(mean, 1 / self.p) / (mean * bin.count))
+        grad = where(peak == 0, 0, grad * power(mean, 1 / self.p) / (mean * bin.points))
         peak = where(peak == 0, 1, peak)
         grad_p, log_root = full(sums, 0), log2(mean) * (1 / self.p)
         for y, x in points(bin.edges):
@@ -132,7 +132,7 @@ def _mean_power(bin: Bin, p: float) -> tuple[Vector, Vector]:
         peak = larger(peak, abs(read(bin.region, bin.image, y, x, bin.channel)))
     for y, x in points(bin.edges):
         total += power(abs(read(bin.region, bin.image, y, x, bin.channel)) / peak, p)
-    return peak, total * (1 / bin.count)
+    return peak, total * (1 / bin.points)
 
 
 @helper

@@ -72,7 +72,7 @@ class Samples(NamedTuple):
 
     def read(self, image: Array, y: int, x: int, channel: int) -> Vector:
         value = full(image, 0)
-        y, x = np.uintp(2 * y), np.uintp(2 * x)
+        y, x = np.uintp(2 * y), np.uintp(2 * x)  # type: ignore[assignment]
         if self.cells[y] >= 0 and self.cells[x] >= 0:
             for i in y, y + ONE:
                 for j in x, x + ONE:
@@ -81,7 +81,7 @@ class Samples(NamedTuple):
         return value
 
     def add(self, sums: Array, y: int, x: int, channel: int, grad: Vector) -> None:
-        y, x = np.uintp(2 * y), np.uintp(2 * x)
+        y, x = np.uintp(2 * y), np.uintp(2 * x)  # type: ignore[assignment]
         if self.cells[y] >= 0 and self.cells[x] >= 0:
             for i in y, y + ONE:
                 for j in x, x + ONE:

@@ -1,13 +1,9 @@
 from dataclasses import replace
 
-import numpy as np
-from numpy.testing import assert_allclose
-
 from app.cli import main
 from models import Detector
-from models.backends import Frame
 from models.checkpoint import Checkpoint
-from tests.pictures import street
+from tests.pictures import SAMPLE, assert_alike
 
 
 def test_exporting_the_shipped_weights_again_gives_the_shipped_export(tmp_path, detector):
@@ -17,6 +13,5 @@ def test_exporting_the_shipped_weights_again_gives_the_shipped_export(tmp_path, 
     main(["export", "--model", str(bare), "--out", str(again)])
     assert Checkpoint.load(again).current_export()
 
-    frames = [Frame(np.array(street().resize((640, 480))), (640, 480))]
-    (shipped,), (fresh,) = detector.backend(frames), Detector.load(again).backend(frames)
-    assert_allclose(np.hstack(fresh[:2])[:3], np.hstack(shipped[:2])[:3], atol=0.3)
+    found = (each(SAMPLE, min_score=0.1) for each in (detector, Detector.load(again, device="cpu")))
+    assert_alike(*found, 0.5)

@@ -91,4 +91,5 @@ def test_shipped_ranges_fit_this_release_of_transformers(detr_folder, sample_pix
     measured = measure_ranges(network, lambda: network.trunk(sample_pixels[None]))
     assert measured.keys() == {name for name in shipped.ranges if name.startswith("trunk.")}
     for name, span in measured.items():
-        assert 0.15 <= abs(span).max() / abs(shipped.ranges[name]).max() <= 2
+        stored = abs(shipped.ranges[name]).max()
+        assert 0.15 * stored <= abs(span).max() <= 2 * stored

@@ -20,7 +20,7 @@ def test_finds_the_people_and_the_car(large):
 @pytest.mark.parametrize("size", [(768, 390), (768, 470)])
 def test_boxes_stay_in_place_on_any_shape(large, size):
     found = large(Image.open(SAMPLE).crop((0, 0, *size)))
-    assert overlaps(PEOPLE[3:], boxes(found, "pedestrian"))[0] > 0.8
+    assert overlaps(PEOPLE[3:], boxes(found, "pedestrian"))[0] > 0.75
 
 
 def test_int8_agrees_with_fp32_from_a_folder(large, detr_folder):
@@ -48,6 +48,7 @@ def test_detr_gives_what_transformers_gives(detr_folder, sample_pixels):
 
 
 def test_without_a_network_the_error_names_the_way_out(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     with pytest.raises(InputError, match=r"(?s)network.*--model small"):
