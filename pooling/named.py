@@ -56,7 +56,8 @@ def max_pool2d(
     """The maximum of each window; with `return_indices`, also its place, for `max_unpool2d`."""
     window = kernel_size, stride, padding
     if return_indices:
-        return functional.max_pool2d_with_indices(input, *window, dilation, ceil_mode)
+        sizes: Any = *window, dilation, ceil_mode
+        return functional.max_pool2d_with_indices(input, *sizes)
     return pool2d(input, *window, Max(), dilation=dilation, ceil_mode=ceil_mode, training=training)
 
 

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Self
+from typing import Any, Self
 
 from models.detections import Box
 from models.errors import InputError
@@ -170,9 +170,8 @@ def _points(numbers: Sequence[float], title: str) -> tuple[Point, ...]:
 
 
 def _is_coordinate(value: object) -> bool:
-    if not isinstance(value, Real) or isinstance(value, bool):
-        return False
-    return value < FARTHEST and -value < FARTHEST
+    number: Any = value
+    return isinstance(value, Real) and not isinstance(value, bool) and abs(number) < FARTHEST
 
 
 def _is_out_of_frame(points: Sequence[Point], size_wh: Size) -> bool:
