@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from models.checkpoint import Arrays
-from models.export.int8 import round_network
+from models.export.int8 import HEAD, round_network
 from models.network import Features, Network
 from models.network.head import locate_regions
 from models.network.proposer import Bounds, Proposals
@@ -71,10 +71,10 @@ class RefineGraph(_Part):
 def split_network(network: Network, ranges: Arrays) -> dict[str, tuple[nn.Module, Inputs]]:
     """Return each graph with its inputs. This takes the network over."""
     # The kernel writes bin after bin, so the first layer learns to read in that order.
-    order, first = network.head.columns_by_bin().flatten(), "head.layers.first"
+    order = network.head.columns_by_bin().flatten()
     network.head.layers.first.weight.copy_(network.head.layers.first.weight[:, order])
-    if first in ranges and ranges[first].shape[1] == len(order):
-        ranges = ranges | {first: ranges[first][:, order]}
+    if HEAD in ranges and ranges[HEAD].shape[1] == len(order):
+        ranges = ranges | {HEAD: ranges[HEAD][:, order]}
     round_network(network, ranges)
 
     def rows(example: Tensor) -> tuple[Tensor, list[int]]:

@@ -17,14 +17,15 @@ import torch
 from torch import Tensor, nn
 
 from models.checkpoint import Arrays
-from models.export.rounding import Round, RoundedWeights, balance
+from models.export.rounding import OverRows, Round, RoundedWeights, balance
 from models.network import Network
 
+HEAD = "head.layers.first"
 BALANCED = (
     *(f"pyramid.{name}" for name in ("lateral.?", "shrink.?", "*.first", "*.second")),
     *(f"pyramid.context.{name}" for name in ("reduce", "mix", "expand")),
     "proposer.towers.?.0",
-    "head.layers.first",
+    HEAD,
 )
 
 
@@ -74,7 +75,7 @@ def round_network(network: Network, ranges: Arrays) -> None:
             network.set_submodule(name, nn.Sequential(layer, Round.whole(spans[name])))
     for name, layer in _named(network, _balanced(network)):
         if name in spans:
-            network.set_submodule(name, balance(layer, spans[name]))
+            network.set_submodule(name, (OverRows if name == HEAD else balance)(layer, spans[name]))
 
 
 def _balanced(network: Network) -> list[str]:

@@ -43,11 +43,12 @@ class Round(nn.Module):
 
 
 class RoundedWeights(nn.Module):
-    """A convolution with a step size for each output."""
+    """A convolution or a linear layer, with a step size for each output."""
 
     def __init__(self, weight: Tensor, bias: Tensor, product: Product) -> None:
         super().__init__()
-        step = weight.abs().amax((1, 2, 3), keepdim=True).clamp(min=TINY) / MOST_WEIGHT
+        peak = weight.abs().amax(tuple(range(1, weight.ndim)), keepdim=True)
+        step = peak.clamp(min=TINY) / MOST_WEIGHT
         self.weight = nn.Buffer(_round_filters(weight / step).to(torch.int8))
         self.step, self.bias, self.product = nn.Buffer(step), nn.Buffer(bias.detach()), product
 
@@ -59,11 +60,20 @@ class RoundedWeights(nn.Module):
         return self.product(x, self.weight.float() * self.step, self.bias)
 
 
-class OverRows(nn.Sequential):
-    """A linear layer as a 1×1 convolution, whose integer kernel is twice as fast without VNNI."""
+class OverRows(nn.Module):
+    """A linear layer as a 1×1 convolution, whose integer kernel is twice as fast without VNNI.
+
+    Not for one whose output joins a residual sum: at dynamic shapes OpenVINO gets that wrong.
+    """
+
+    def __init__(self, linear: Any, span: Tensor) -> None:
+        super().__init__()
+        conv = nn.Conv2d(linear.in_features, linear.out_features, 1)
+        conv.weight, conv.bias = nn.Parameter(linear.weight[:, :, None, None]), linear.bias
+        self.conv = balance(conv, span)
 
     def forward(self, x: Tensor) -> Tensor:
-        outputs: Tensor = super().forward(x.reshape(1, 1, -1, x.shape[-1]).permute(0, 3, 1, 2))
+        outputs: Tensor = self.conv(x.reshape(1, 1, -1, x.shape[-1]).permute(0, 3, 1, 2))
         return outputs.permute(0, 2, 3, 1).reshape(*x.shape[:-1], -1)
 
 
@@ -75,7 +85,7 @@ def balance(layer: nn.Module, span: Tensor) -> nn.Module:
     """
     weight, bias, product = _unpack(layer)
     peaks = span.abs().amax(0).clamp(min=TINY)
-    depthwise = weight.shape[1] == 1
+    depthwise, by_channel = weight.shape[1] == 1, (1, -1, 1, 1)[: weight.ndim]
     if len(peaks) != weight.shape[0 if depthwise else 1]:
         raise CheckpointError("the checkpoint is damaged: a range does not fit its layer")
     if depthwise:
@@ -85,31 +95,34 @@ def balance(layer: nn.Module, span: Tensor) -> nn.Module:
         peaks = peaks.clamp(min=LEAST_SHARE * peaks.mean())
         strongest = weight.transpose(0, 1).flatten(1).abs().amax(1).clamp(min=TINY)
         scale = (peaks / strongest).sqrt()
-        weight = weight * scale.view(-1, 1, 1)
-    rounding = Round(
-        float((peaks / scale).max()), bool(span.min() < 0), 1 / scale.view(1, -1, 1, 1)
-    )
-    kind = OverRows if isinstance(layer, nn.Linear) else nn.Sequential
-    return kind(rounding, RoundedWeights(weight, bias, product))
+        weight = weight * scale.view(by_channel)
+    rounding = Round(float((peaks / scale).max()), bool(span.min() < 0), 1 / scale.view(by_channel))
+    return nn.Sequential(rounding, RoundedWeights(weight, bias, product))
 
 
 def _round_filters(exact: Tensor) -> Tensor:
-    """Round so that each filter keeps its sum, which is most of what a smooth picture sees of it.
+    """Round so that each kernel keeps its sum, and then each output's whole filter.
 
-    The taps that came nearest to rounding the other way give in (Guo et al. 2022).
+    Those sums are most of what a smooth, non-negative map sees of them (Guo et al. 2022).
     """
-    taps = exact.reshape(*exact.shape[:2], -1)
-    error = taps - taps.round()
-    owed = error.sum(2, keepdim=True).round()
-    rank = (error * owed.sign()).argsort(2, descending=True).argsort(2)
-    rounded = taps.round() + owed.sign() * (rank < owed.abs())
+    kernels = exact.reshape(*exact.shape[:2], -1)
+    rounded = _keep_sums(kernels, kernels.round())
+    rounded = _keep_sums(exact.flatten(1), rounded.flatten(1))
     return rounded.clamp(-MOST_WEIGHT, MOST_WEIGHT).view(exact.shape)
+
+
+def _keep_sums(exact: Tensor, rounded: Tensor) -> Tensor:
+    """Along the last axis, the values that came nearest to rounding the other way give in."""
+    error = exact - rounded
+    owed = error.sum(-1, keepdim=True).round()
+    rank = (error * owed.sign()).argsort(descending=True).argsort()
+    return rounded + owed.sign() * (rank < owed.abs())
 
 
 def _unpack(layer: Any) -> tuple[Tensor, Tensor, Product]:
     """Return a layer's weight and bias, with any norm folded in, and what applies them."""
     if isinstance(layer, nn.Linear):
-        return layer.weight[:, :, None, None], layer.bias, functional.conv2d
+        return layer.weight, layer.bias, functional.linear
     conv = fuse_conv_bn_eval(*layer) if isinstance(layer, nn.Sequential) else layer
     weight = conv.weight if isinstance(conv, nn.Conv2d) else conv.folded_weight()
     shape = {"stride": conv.stride, "padding": conv.padding, "groups": conv.groups}

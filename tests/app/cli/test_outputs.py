@@ -51,7 +51,10 @@ def stop_at(monkeypatch):
 
         monkeypatch.setattr(progress.Progress, "_show", show)
 
-    return stop_at
+    # A shell ignores Ctrl-C for what it starts in the background.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield stop_at
+    signal.signal(signal.SIGINT, previous)
 
 
 @OUTPUTS

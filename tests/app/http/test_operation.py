@@ -73,7 +73,7 @@ def test_pages_need_no_other_host(client, page):
 def test_scripts_keep_their_type_whatever_the_system_says(detector):
     mimetypes.add_type("text/plain", ".js")
     with in_thread(detector) as client:
-        assert "text/javascript" in client.get("/demo/static/api.js").headers["content-type"]
+        assert "text/javascript" in client.get("/demo/static/js/api.js").headers["content-type"]
 
 
 def test_model_describes_itself(client, detector):

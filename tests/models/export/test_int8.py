@@ -1,5 +1,6 @@
 from functools import partial
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -11,6 +12,7 @@ from models.export.int8 import measure_ranges, round_network
 from models.export.rounding import MOST_WEIGHT, OverRows, Round, RoundedWeights, balance
 from models.network import Network
 from models.network.pyramid import conv_norm
+from tests.pictures import street
 
 LAYERS = {
     "linear": lambda: nn.Linear(16, 8),
@@ -35,10 +37,9 @@ def test_balancing_keeps_channels_that_one_step_would_lose(kind, signed):
     def error(rounded):
         return (rounded(x) - layer(x)).norm() / layer(x).norm()
 
-    plain = (OverRows if kind == "linear" else nn.Sequential)(
-        Round.whole(span), RoundedWeights.of(layer)
-    )
-    assert 0 < error(balance(layer, span)) < min(0.04, error(plain) / 2)
+    plain = nn.Sequential(Round.whole(span), RoundedWeights.of(layer))
+    for rounded in (balance, OverRows) if kind == "linear" else (balance,):
+        assert 0 < error(rounded(layer, span)) < min(0.04, error(plain) / 2)
 
 
 def test_layer_that_only_saw_zeros_stays_finite():
@@ -65,7 +66,9 @@ def test_weights_cannot_overflow_without_vnni_and_each_filter_keeps_its_sum():
     rounded = RoundedWeights.of(layer)
     assert 2 * 255 * rounded.weight.abs().max().item() < 2**15
     assert rounded.weight.abs().max() == MOST_WEIGHT
-    assert (rounded.weight - layer.weight / rounded.step).sum((2, 3)).abs().max() <= 0.501
+    error = rounded.weight - layer.weight / rounded.step
+    assert error.sum((1, 2, 3)).abs().max() <= 0.501
+    assert (error.sum((2, 3)).abs() <= 0.501).float().mean() > 0.8
 
 
 @pytest.mark.skipif(not has_fast_int8(), reason="int8 is for x86")
@@ -93,3 +96,12 @@ def test_shipped_ranges_fit_this_release_of_transformers(detr_folder, sample_pix
     for name, span in measured.items():
         stored = abs(shipped.ranges[name]).max()
         assert 0.15 * stored <= abs(span).max() <= 2 * stored
+
+
+@pytest.mark.parametrize("model", ["detector", "large"])
+def test_model_for_any_shape_computes_what_a_fixed_one_does(request, model):
+    graph = request.getfixturevalue(model).backend._features
+    pixels = np.array(street().resize((640, 480)))[None]
+    fixed, dynamic = (graph._compile(shape, 1)([pixels]).to_tuple() for shape in ((480, 640), None))
+    for first, second in zip(fixed, dynamic, strict=True):
+        assert np.linalg.norm(first - second) < 0.1 * np.linalg.norm(first)

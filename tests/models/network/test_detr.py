@@ -20,7 +20,7 @@ def test_finds_the_people_and_the_car(large):
 @pytest.mark.parametrize("size", [(768, 390), (768, 470)])
 def test_boxes_stay_in_place_on_any_shape(large, size):
     found = large(Image.open(SAMPLE).crop((0, 0, *size)))
-    assert overlaps(PEOPLE[3:], boxes(found, "pedestrian"))[0] > 0.75
+    assert overlaps(PEOPLE[3:], boxes(found, "pedestrian"))[0] > 0.8
 
 
 def test_int8_agrees_with_fp32_from_a_folder(large, detr_folder):
