@@ -92,6 +92,8 @@ class Windows(Grids):
         return [(self._slide(0), self._slide(1))]
 
     def fused(self, reduction: str, option: Tensor | None = None) -> Tensor | None:
+        if self.ceil_mode and torch.onnx.is_in_onnx_export():
+            return None  # The export would count the last window as the example's size does.
         window = self.input, self.kernel, self.stride, self.padding
         if reduction == "max":
             return functional.max_pool2d(*window, self.dilation, self.ceil_mode).flatten(2)
