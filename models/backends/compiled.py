@@ -4,7 +4,7 @@ import os
 import platform
 import queue
 import threading
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
@@ -18,11 +18,14 @@ from models.checkpoint import Export
 from models.errors import CheckpointError, InputError
 
 Array = NDArray[Any]
+Shape = tuple[int, ...]
 
 # A model compiled for one shape is faster, but holds memory of its own. On a CPU these heights and
 # widths get one: 4:3, 16:9, a square and a camera recorder's crop. All others share a model.
 COMMON_SHAPES = ((480, 640), (384, 640), (640, 640), (320, 320))
 MODELS_KEPT = 6
+# After this many calls in a row, a shape is the one that is run on several streams.
+STREAK = 8
 CPU_SETTINGS = {
     # OpenVINO would pick bf16 where the CPU has it, which is too coarse for boxes.
     "INFERENCE_PRECISION_HINT": "f32",
@@ -70,7 +73,8 @@ class Graph:
 class ImageGraph:
     """A graph of (1, H, W, 3) pixels, compiled for each shape as that is first met.
 
-    A lone call gets every thread. Calls at once share them out, which wastes less.
+    A lone call gets every thread. Calls at once share them out, which wastes less, but each then
+    needs its own copy of the model. So only one shape is run that way, and the others take turns.
     """
 
     def __init__(self, export: Export, name: str, device: str, threads: int) -> None:
@@ -81,13 +85,15 @@ class ImageGraph:
         self.streams = 2 if threads > 1 or device != "CPU" else 1
         self._models: OrderedDict[object, Requests] = OrderedDict()
         self._lock, self._running = threading.Lock(), 0
+        self._recent: deque[Shape] = deque(maxlen=STREAK)
+        self._busiest: Shape | None = None
 
     @contextmanager
     def run(self, pixels: Array) -> Iterator[tuple[Array, ...]]:
         shape = pixels.shape[1:3]
         with self._lock:
             fixed = shape in COMMON_SHAPES or self._device != "CPU"
-            key = shape if fixed else None, self.streams if self._running else 1
+            key = (shape, self._choose_streams(shape)) if fixed else (None, 1)
             requests = self._models.pop(key, None) or Requests(partial(self._compile, *key))
             self._models[key] = requests
             if len(self._models) > MODELS_KEPT:
@@ -100,7 +106,16 @@ class ImageGraph:
             with self._lock:
                 self._running -= 1
 
-    def _compile(self, shape: tuple[int, ...] | None, streams: int) -> Any:
+    def _choose_streams(self, shape: Shape) -> int:
+        self._recent.append(shape)
+        if not self._running or self.streams == 1:
+            return 1
+        if shape != self._busiest and self._recent.count(shape) == STREAK:
+            self._models.pop((self._busiest, self.streams), None)
+            self._busiest = shape
+        return self.streams if shape == self._busiest else 1
+
+    def _compile(self, shape: Shape | None, streams: int) -> Any:
         core, device = _core(), self._device
         settings = CPU_SETTINGS | {"INFERENCE_NUM_THREADS": self._threads, "NUM_STREAMS": streams}
         settings = settings if device == "CPU" else {}

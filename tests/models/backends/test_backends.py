@@ -1,6 +1,8 @@
 import subprocess
 import sys
+from contextlib import ExitStack
 from dataclasses import replace
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from numpy.testing import assert_allclose
 
 from models import Detector, InputError
 from models.backends import Frame, Quota
+from models.backends.compiled import STREAK, ImageGraph
 from models.backends.reductions import reduce_bins
 from models.backends.runtime import ov
 from models.checkpoint import Checkpoint
@@ -54,6 +57,22 @@ def test_second_load_reads_the_cache_and_reports_no_usage(sample_detections, mon
     monkeypatch.setattr(ov.Core, "compile_model", None)
     assert second(SAMPLE) == sample_detections
     assert sys.modules["openvino_telemetry"] is None
+
+
+def test_only_the_busiest_shape_gets_a_model_for_each_stream(monkeypatch):
+    monkeypatch.setattr(ImageGraph, "_compile", lambda *_: MagicMock())
+    graph = ImageGraph(Checkpoint.load("small").export, "features", "CPU", threads=2)
+    wide, square = (np.zeros((1, *shape, 3), np.uint8) for shape in ((384, 640), (640, 640)))
+
+    def shared_after(*pictures):
+        with ExitStack() as running:
+            for pixels in pictures:
+                running.enter_context(graph.run(pixels))
+        return [shape for shape, streams in graph._models if streams > 1]
+
+    assert shared_after(*[wide, square] * STREAK) == []
+    assert shared_after(*[wide] * STREAK, square) == [(384, 640)]
+    assert shared_after(*[square] * STREAK) == [(640, 640)]
 
 
 @pytest.mark.parametrize("name", ["detector", "plain"])
