@@ -42,10 +42,14 @@ def passes(operator: Operator, features: Tensor, boxes: Tensor) -> list[Work]:
 
 
 def beside_torchvision(ours: Operator, theirs: Operator, features: Tensor, boxes: Tensor) -> None:
-    rows: dict[str, list[Callable[[], object]]] = {
+    """The last three rows show what bounds us: reading, converting the map, and writing."""
+    last, points = features.to(memory_format=torch.channels_last), boxes[:, [0, 1, 2, 1, 2]]
+    rows: dict[str, list[Work]] = {
         "torchvision": passes(theirs, features, boxes),
-        "channels-last": passes(ours, features.to(memory_format=torch.channels_last), boxes),
+        "channels-last": passes(ours, last, boxes),
         "NCHW": passes(ours, features, boxes),
+        "boxes of one cell": passes(ours, last, points),
+        "NCHW, one box": passes(ours, features, boxes[:1]),
         "floor": [lambda: _fill(len(boxes) * features.shape[1] * BINS**2, features.device)],
     }
     compare(rows, features.device, "speed-up", lambda own, first: first / own)
