@@ -94,6 +94,7 @@ def test_a_photo_is_labelled_once(tmp_path, detector):
     path = tmp_path / "finds.json.gz"
     label([photo("a")], detector, path)
     label([photo("a", b"not read again"), photo("b")], detector, path)
+    assert not any(load_finds(path, 1, 1).values())
     finds = load_finds(path)
     assert list(finds) == ["a", "b"]
     sure = [np.multiply(each.corners, (768, 576) * 2) for each in finds["a"] if not each.ignored]

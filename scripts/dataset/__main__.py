@@ -20,7 +20,15 @@ from models import Detector
 from scripts.dataset import sources
 from scripts.dataset.annotations import CAR, PEDESTRIAN, VEHICLE
 from scripts.dataset.clones import Clones
-from scripts.dataset.completion import complete, label, load_finds, needs_teacher
+from scripts.dataset.completion import (
+    DOUBTFUL,
+    FINDS,
+    SURE,
+    complete,
+    label,
+    load_finds,
+    needs_teacher,
+)
 from scripts.dataset.photos import Photo, distinct, read_source
 
 CATEGORIES = {PEDESTRIAN: 1, CAR: 3, VEHICLE: 3}
@@ -28,7 +36,7 @@ CATEGORIES = {PEDESTRIAN: 1, CAR: 3, VEHICLE: 3}
 EMPTY_EVERY = 5
 
 
-def build(clones: Clones, out: Path, teacher: str | None) -> None:
+def build(clones: Clones, out: Path, teacher: str | None, doubts: Sequence[float]) -> None:
     def read(chosen: Iterable[sources.Source]) -> list[Photo]:
         return [photo for source in chosen for photo in read_source(source, clones)]
 
@@ -37,7 +45,7 @@ def build(clones: Clones, out: Path, teacher: str | None) -> None:
     photos = distinct(photos, held_out=[*street, *read([sources.DEV, sources.VOC_TEST])])
     if teacher:
         label(list(filter(needs_teacher, photos)), Detector.load(teacher))
-    finds = load_finds()
+    finds = load_finds(FINDS, *doubts)
     photos = [each for each in photos if each.name in finds or not needs_teacher(each)]
     write([complete(each, finds.get(each.name, [])) for each in photos], out / "train.json")
     write(street, out / "street.json")
@@ -91,5 +99,12 @@ if __name__ == "__main__":
     parser.add_argument("--clones", type=Path, required=True, help="holds, or gets, OWNER/NAME")
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--teacher", help="a model, such as large, to label what the finds lack")
+    parser.add_argument(
+        "--doubts",
+        type=float,
+        nargs=2,
+        default=[DOUBTFUL, SURE],
+        help="a find between these scores is ignored, and one below them is background",
+    )
     options = parser.parse_args()
-    build(Clones(options.clones), options.out, options.teacher)
+    build(Clones(options.clones), options.out, options.teacher, options.doubts)

@@ -35,9 +35,13 @@ def needs_teacher(photo: Photo) -> bool:
     return len(photo.annotations) >= photo.source.crowd
 
 
-def load_finds(path: Path = FINDS) -> Finds:
+def load_finds(path: Path = FINDS, doubtful: float = DOUBTFUL, sure: float = SURE) -> Finds:
     return {
-        name: [Annotation(label, tuple(box), score < SURE, score) for label, score, *box in rows]
+        name: [
+            Annotation(label, tuple(box), score < sure, score)
+            for label, score, *box in rows
+            if score >= doubtful
+        ]
         for name, rows in _read(path).items()
     }
 
