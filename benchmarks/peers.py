@@ -1,5 +1,6 @@
 """YOLO11n in int8 on OpenVINO, the detector to beat. Its weights are AGPL, and only measured."""
 
+import os
 from argparse import ArgumentParser
 from pathlib import Path
 
@@ -35,6 +36,8 @@ class Yolo:
         steps.input().model().set_layout(ov.Layout("NCHW"))
         steps.input().preprocess().convert_element_type(ov.Type.f32).scale(255)
         settings = {"INFERENCE_NUM_THREADS": usable_cores(), "ENABLE_CPU_PINNING": False}
+        if "ONEDNN_MAX_CPU_ISA" in os.environ:  # OpenVINO would still ask for bf16.
+            settings |= {"INFERENCE_PRECISION_HINT": "f32"}
         self._request = core.compile_model(steps.build(), "CPU", settings).create_infer_request()
 
     def search(self, picture: Picture, min_score: float) -> Detections:
