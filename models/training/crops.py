@@ -23,6 +23,8 @@ SMALL_ZOOM, MOSAIC_ZOOM, LARGE_ZOOM = (0.45, 1.3), (0.28, 0.7), (0.75, 1.25)
 SERVED_ZOOM, SERVED_MOSAIC_ZOOM, SERVED_MOSAIC_SHARE = (0.8, 1.15), (0.35, 0.9), 0.6
 LARGE_EVERY, LARGE_SIDE = 4, 1.6
 MOSAIC_SHARE = 0.5
+# This share of those batches holds an unlit scene, or darkness would be learnt as a near person.
+DARK_SHARE = 0.6
 # A box with less than this share left in the crop is neither an object nor background.
 LEAST_VISIBLE = 0.3
 LEAST_SIDE = 2.0
@@ -85,6 +87,8 @@ class Crops(TorchDataset[Batch]):
             side = 32 * round(self.side * LARGE_SIDE / 32)
             count = max(2, round(count / LARGE_SIDE**2))
             crops = [self._single(rng, side, LARGE_ZOOM) for _ in range(count)]
+            if rng.random() < DARK_SHARE:
+                crops[-1] = _darkness(rng, side)
         else:
             mix = SMALL_ZOOM, MOSAIC_ZOOM, MOSAIC_SHARE
             crops = [self._single_or_mosaic(rng, *mix) for _ in range(count)]
@@ -158,6 +162,14 @@ class Crops(TorchDataset[Batch]):
         if self.room > 0:
             self._cache[index] = _off_heap(picture)
         return picture
+
+
+def _darkness(rng: Generator, side: int) -> Crop:
+    """Return what a camera gives at night or with its lens covered: noise, and no objects."""
+    noise = rng.normal(0, 8 * rng.random() ** 2, (side, side, rng.choice([1, 3])))
+    pixels = np.broadcast_to(noise + 30 * rng.random() ** 2, (side, side, 3))
+    truth = Truth(torch.empty(0, 4), torch.empty(0).long(), torch.empty(0).bool())
+    return Image.fromarray(pixels.clip(0, 255).astype(np.uint8)), truth
 
 
 def _off_heap(picture: Image.Image) -> Image.Image:

@@ -99,6 +99,13 @@ def test_options_filter(detector, sample_detections):
     assert detector(SAMPLE, min_score=sample_detections[1].score) == sample_detections[:2]
 
 
+@pytest.mark.parametrize("shape", [(480, 640), (360, 640), (640, 640)])
+@pytest.mark.parametrize(("level", "noise"), [(0, 2), (5, 6), (16, 2)])
+def test_dark_noise_gives_nothing(detector, shape, level, noise):
+    grey = np.random.default_rng(0).normal(level, noise, (*shape, 1)).clip(0, 255)
+    assert detector(grey.repeat(3, 2).astype(np.uint8), min_score=0.2) == []
+
+
 @pytest.mark.parametrize("tile", [False, True])
 @pytest.mark.parametrize("size", [(1, 1), (4000, 3), (3, 4000), (640, 480)])
 def test_blank_picture_gives_nothing(detector, size, tile):

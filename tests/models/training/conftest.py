@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 import torch
@@ -6,7 +7,7 @@ from PIL import Image
 
 from models.checkpoint import Checkpoint
 from models.network import Network
-from models.spec import ModelSpec, NetworkConfig
+from models.spec import ModelSpec
 from models.training import loop
 from models.training.options import TrainingOptions
 
@@ -15,8 +16,9 @@ from models.training.options import TrainingOptions
 def tiny(tmp_path_factory):
     """An untrained narrow network on the trunk of `small`."""
     torch.manual_seed(0)
-    network = Network(ModelSpec(NetworkConfig(channels=16, context=0, hidden=32, levels=(2, 1))))
-    weights = Checkpoint.load("small").weights
+    small = Checkpoint.load("small")
+    config = replace(small.spec.config, channels=16, context=0, hidden=32, levels=(2, 1))
+    network, weights = Network(ModelSpec(config)), small.weights
     network.load_weights({k: v for k, v in weights.items() if k.startswith("trunk.")})
     path = tmp_path_factory.mktemp("tiny") / "tiny.safetensors"
     Checkpoint(network.spec, network.weights()).save(path)
