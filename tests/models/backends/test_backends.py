@@ -81,7 +81,7 @@ def test_batch_equals_its_frames_alone(name, request):
     pixels, given = view.render(read_picture(SAMPLE)), np.array([[30, 100, 60, 150]], np.float32)
     frames = [
         Frame(pixels, view.size_wh),
-        Frame(np.zeros_like(pixels), view.size_wh),
+        Frame(np.full_like(pixels, 128), view.size_wh),
         Frame(pixels[:, ::-1].copy(), view.size_wh, Quota(most=0), given),
     ]
     together = backend(frames)
