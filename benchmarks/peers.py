@@ -35,6 +35,7 @@ class Yolo:
         steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
         steps.input().model().set_layout(ov.Layout("NCHW"))
         steps.input().preprocess().convert_element_type(ov.Type.f32).scale(255)
+        settings: dict[str, object]
         settings = {"INFERENCE_NUM_THREADS": usable_cores(), "ENABLE_CPU_PINNING": False}
         if "ONEDNN_MAX_CPU_ISA" in os.environ:  # OpenVINO would still ask for bf16.
             settings |= {"INFERENCE_PRECISION_HINT": "f32"}
