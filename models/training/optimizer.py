@@ -12,12 +12,12 @@ from models.backends.devices import has_fast_bf16
 from models.hardware import usable_cores
 from models.network import Network
 
-TRUNK_RATE = 0.3
+TRUNK_RATE = 0.7
 WEIGHT_DECAY = 0.05
 MOMENTUM = 0.9
 # These convolutions make predictions, not features. A gate sees one vector a crop: too few for
-# its gradient to fill a matrix.
-NOT_HIDDEN = ("proposer.towers.?.2.*", "*.excite.*")
+# its gradient to fill a matrix. Depthwise filters are no one matrix.
+NOT_HIDDEN = ("proposer.towers.?.2.*", "*.excite.*", "*.conv_dw.*")
 
 
 class Muon(torch.optim.Optimizer):

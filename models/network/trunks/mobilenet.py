@@ -12,6 +12,7 @@ import timm
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.grad import conv2d_weight
 
 from models.network.trunks import Normalise, Trunk
 from models.spec import ModelSpec
@@ -46,7 +47,7 @@ class MobileNet(Trunk):
 
 
 class FoldedConv(nn.Module):
-    """A convolution and a frozen BatchNorm as one pass. Depthwise filters stay as pretrained.
+    """A convolution and a frozen BatchNorm as one pass.
 
     The norm's scale is kept apart from the weight, so that one learning rate suits every channel.
     """
@@ -61,7 +62,6 @@ class FoldedConv(nn.Module):
         self.register_buffer("scale", scale.view(-1, 1, 1, 1))
         self.stride, self.padding = conv.stride[0], conv.kernel_size[0] // 2
         self.groups = conv.groups
-        self.requires_grad_(self.groups == 1)
 
     def folded_weight(self) -> Tensor:
         return self.weight * self.scale
@@ -69,27 +69,34 @@ class FoldedConv(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         weight = self.folded_weight()
         if self.groups > 1 and x.requires_grad and x.is_cpu:
-            return _FrozenDepthwise.apply(x, weight, self.bias, self.stride)
+            return _Depthwise.apply(x, weight, self.bias, self.stride)
         return functional.conv2d(x, weight, self.bias, self.stride, self.padding, 1, self.groups)
 
 
-class _FrozenDepthwise(torch.autograd.Function):
-    """Takes the input's gradient as a forward convolution, which oneDNN runs far faster."""
+class _Depthwise(torch.autograd.Function):
+    """Takes the gradients in the ways that oneDNN runs far faster.
+
+    The input's is a forward convolution, and the filters' is in fp32.
+    """
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, stride: int) -> Tensor:
-        ctx.weight, ctx.stride, ctx.shape = weight, stride, x.shape
+        ctx.save_for_backward(x, weight)
+        ctx.stride = stride
         return functional.conv2d(x, weight, bias, stride, weight.shape[2] // 2, 1, len(weight))
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None, None]:
-        if ctx.stride > 1:
-            spaced = torch.empty(ctx.shape, dtype=grad.dtype, memory_format=torch.channels_last)
-            spaced.zero_()[:, :, :: ctx.stride, :: ctx.stride] = grad
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
+        (x, weight), stride, exact = ctx.saved_tensors, ctx.stride, grad.float()
+        padding, groups = weight.shape[2] // 2, len(weight)
+        filters = conv2d_weight(x.float(), weight.shape, exact, stride, padding, 1, groups)
+        if stride > 1:
+            spaced = torch.zeros_like(x, dtype=grad.dtype)
+            spaced[:, :, ::stride, ::stride] = grad
             grad = spaced
-        mirrored = ctx.weight.flip(2, 3).to(grad.dtype)
-        padding, groups = mirrored.shape[2] // 2, len(mirrored)
-        return functional.conv2d(grad, mirrored, None, 1, padding, 1, groups), None, None, None
+        mirrored = weight.flip(2, 3).to(grad.dtype)
+        given = functional.conv2d(grad, mirrored, None, 1, padding, 1, groups)
+        return given, filters, exact.sum((0, 2, 3)), None
 
 
 class ChannelGate(nn.Module):

@@ -25,6 +25,9 @@ def test_refit_keeps_timms_outputs_and_gradients(monkeypatch):
     outputs = ours(pixels), stock(images.permute(0, 3, 1, 2).double())
     assert_close(*outputs, atol=1e-5, rtol=1e-5)
 
-    weights = (body.blocks[2][1].conv_pw.weight for body in (ours.body, stock))
+    names = ["2.1.conv_pw.weight", "2.1.conv_dw.weight", "3.0.conv_dw.weight"]
+    weights = [list(map(body.blocks.get_parameter, names)) for body in (ours.body, stock)]
+    weights[0].append(ours.body.blocks[3][0].conv_dw.bias)
+    weights[1].append(stock.blocks[3][0].bn2.bias)
     gradients = map(torch.autograd.grad, (maps[-1].sum() for maps in outputs), weights)
     assert_close(*gradients, atol=1e-5, rtol=1e-4)
