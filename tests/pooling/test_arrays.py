@@ -103,3 +103,17 @@ def test_cache_that_cannot_be_written_is_done_without(monkeypatch, tmp_path):
     folder.rmdir()
     folder.touch()
     assert compiled(21) == 42
+
+
+CACHED = """
+import sys, torch, pooling
+maps, rois = torch.rand(1, 16, 8, 8, requires_grad=True), torch.tensor([[0.0, 1, 1, 6, 6]])
+for layer in (pooling.RoIPool(2, 1), pooling.RoIAlign(2, 1)):
+    layer(maps, rois).sum().backward()
+print(round(float(maps.grad.sum())), "numba.np.linalg" in sys.modules)
+"""
+
+
+def test_cached_kernels_run_without_numbas_compiler():
+    python("-c", CACHED)
+    assert python("-c", CACHED).split() == [str(2 * 16 * 4), "False"]

@@ -64,8 +64,9 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
     _impl_class = _Checksummed
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba's own would first import its whole compiler, which machine code does not need."""
         try:
-            result = super().load_overload(signature, context)
+            result = self._load_overload(signature, context)
         except Exception:  # Unpickling a damaged file can raise anything.
             with contextlib.suppress(OSError):
                 self.flush()
