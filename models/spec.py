@@ -8,6 +8,9 @@ SCALES = tuple(1 / stride for stride in STRIDES)
 # The long side that the network sees unless asked otherwise, and the colour that pads it.
 DEFAULT_SIZE = 640
 PADDING = (124, 116, 104)
+# Up to that side, a picture is padded to the first of these widths and heights that holds it: a
+# camera recorder's crop, 16:9, 4:3 and a square. Each is compiled apart, and holds its own memory.
+COMMON_SIZES = ((320, 320), (640, 384), (640, 480), (640, 640))
 # What the presets find, and other names for it.
 STREET_CLASSES = ("pedestrian", "car")
 ALIASES = {"person": "pedestrian"}

@@ -1,9 +1,8 @@
 """A camera's latest picture as a JPEG."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from app.cameras.decoding import Shot
 from app.media.drawing import as_jpeg, draw_boxes
 from app.media.overlay import draw_places, draw_tracks
 from app.media.privacy import hide, search_options
@@ -11,11 +10,14 @@ from models.detector import Detector
 from models.pictures.decoding import Picture
 from models.tracking import Places, Sighting
 
+if TYPE_CHECKING:
+    from app.cameras.decoding import Shot
+
 Style = Literal["boxes", "tracks", "plain", "blur"]
 
 
 def picture_of(
-    shot: Shot, tracks: Iterable[Sighting], places: Places, style: Style, detector: Detector
+    shot: "Shot", tracks: Iterable[Sighting], places: Places, style: Style, detector: Detector
 ) -> bytes:
     image = shot.render()
     if style == "boxes":

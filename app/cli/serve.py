@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from app.cli.arguments import about, flag
 from app.logs import show_logs
 from app.settings import Settings
+from models import heap
 from models.errors import InputError
 
 
@@ -24,6 +25,8 @@ def run(options: Namespace) -> None:
     except ValidationError as error:
         name, reason = next((str(fault["loc"][0]), fault["msg"]) for fault in error.errors())
         raise InputError(f"{flag(name)} or STREETPOOL_{name.upper()}: {reason}") from error
+    heap.share_between_threads()
+    heap.keep_only_small()
     from app.http.server import serve
 
     show_logs()

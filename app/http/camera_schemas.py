@@ -2,15 +2,17 @@
 
 import re
 from datetime import datetime
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from app.cameras.counts import Period
-from app.cameras.watcher import Watcher
 from app.http.schemas import Problem, Size, problems
 from models.errors import InputError
 from models.tracking import Line, Zone
+
+if TYPE_CHECKING:
+    from app.cameras.watcher import Watcher
 
 WEEK, YEAR_3000 = 7 * 86400, 32_503_680_000
 PROBLEMS: dict[int | str, dict[str, Any]] = {
@@ -83,7 +85,7 @@ class CameraStatus(BaseModel):
     inside: dict[str, dict[str, int]] = Field(description="By zone and label; empty if offline.")
 
     @classmethod
-    def of(cls, watcher: Watcher) -> Self:
+    def of(cls, watcher: "Watcher") -> Self:
         size_wh, places, inside = watcher.size_wh, watcher.places, dict[str, dict[str, int]]()
         for (zone, label), number in watcher.inside.items():
             inside.setdefault(zone, {})[label] = number

@@ -5,9 +5,11 @@ import logging
 import mimetypes
 import socket
 import warnings
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing, nullcontext
+from functools import partial
 from importlib.metadata import version
+from typing import TYPE_CHECKING
 
 import uvicorn
 from fastapi import FastAPI
@@ -16,8 +18,6 @@ from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from PIL import Image
 
-from app.cameras.config import Config, load_config
-from app.cameras.station import Station
 from app.http.connections import Connection
 from app.http.errors import answer_errors
 from app.http.intake import FinishUploads
@@ -30,9 +30,12 @@ from app.settings import Settings
 from models.detector import Detector
 from models.errors import InputError
 
+if TYPE_CHECKING:
+    from app.cameras.station import Station
+
 log = logging.getLogger(__name__)
 
-# Only the commonest shape: each costs some 60 MB, and most services only ever meet one or two.
+# Only the commonest shape: each costs some 50 MB, and most services only ever meet one or two.
 WARM_SIZE = 640, 480
 GRACE_SECONDS = 0.3
 # Windows takes these from its registry, and a browser refuses a module that comes as text/plain.
@@ -54,16 +57,20 @@ def load_detector(settings: Settings) -> Detector:
     return detector
 
 
-def read_cameras(settings: Settings) -> Config | None:
+def read_cameras(settings: Settings) -> "Callable[[Detector], Station] | None":
+    """Check the cameras' configuration. A service with none is spared the memory of FFmpeg."""
     if not settings.cameras:
         return None
+    from app.cameras.config import load_config
+    from app.cameras.station import Station
+
     config = load_config(settings.cameras)
     if not (settings.api_key or is_loopback(settings.host)):
         raise InputError(
             f"with cameras, --host {settings.host} needs an API key, or anyone who can reach this "
             "machine would see their pictures; set STREETPOOL_API_KEY"
         )
-    return config
+    return partial(Station, config)
 
 
 def _configure_pillow(settings: Settings) -> None:
@@ -80,9 +87,9 @@ def create_app(settings: Settings, detector: Detector | None = None) -> FastAPI:
     Raises:
         InputError: the model, the cameras' configuration or their database cannot be used.
     """
-    metrics, config = Metrics(), read_cameras(settings)
+    metrics, make_station = Metrics(), read_cameras(settings)
     served = detector or load_detector(settings)
-    station = Station(config, served) if config else None
+    station = make_station(served) if make_station else None
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Service]]:

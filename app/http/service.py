@@ -4,13 +4,12 @@ import threading
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, Generic
+from typing import TYPE_CHECKING, Any, Generic
 
 from fastapi import Request
 from starlette.requests import ClientDisconnect
 from typing_extensions import TypeVar
 
-from app.cameras.station import Station
 from app.http.errors import unavailable
 from app.http.intake import Intake
 from app.http.jobs import JobQueue, Lane
@@ -24,6 +23,9 @@ from models.detector import Detector
 from models.errors import InputError
 from models.hardware import usable_cores
 from models.pictures.decoding import Picture, decode, open_image
+
+if TYPE_CHECKING:
+    from app.cameras.station import Station
 
 T = TypeVar("T")
 OptionsT = TypeVar("OptionsT", bound=BaseOptions, default=Options)
@@ -42,7 +44,7 @@ class Service:
         detector: Detector,
         scheduler: Scheduler,
         metrics: Metrics,
-        station: Station | None,
+        station: "Station | None",
     ) -> None:
         self.settings, self.detector, self.station = settings, detector, station
         self.scheduler, self.metrics = scheduler, metrics

@@ -10,22 +10,24 @@ from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
+from models import heap
 from models.backends.cache import cached
 from models.backends.runtime import ov
 from models.checkpoint import Export
 from models.errors import CheckpointError, InputError
+from models.spec import COMMON_SIZES
 
 Array = NDArray[Any]
 Shape = tuple[int, ...]
 
-# A model compiled for one shape is faster, but holds memory of its own. On a CPU these heights and
-# widths get one: 4:3, 16:9, a square and a camera recorder's crop. All others share a model.
-COMMON_SHAPES = ((480, 640), (384, 640), (640, 640), (320, 320))
-MODELS_KEPT = 6
-# After this many calls in a row, a shape is the one that is run on several streams.
-STREAK = 8
+# One for each common size, and one for all others.
+MODELS_KEPT = len(COMMON_SIZES) + 1
+# A shape is the only one in use when this many calls have had no other.
+RECENT = 256
+DEVICE_TRAITS = ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
 CPU_SETTINGS = {
     # OpenVINO would pick bf16 where the CPU has it, which is too coarse for boxes.
     "INFERENCE_PRECISION_HINT": "f32",
@@ -62,7 +64,7 @@ class Graph:
 
     def __init__(self, export: Export, name: str, threads: int) -> None:
         settings = CPU_SETTINGS | {"INFERENCE_NUM_THREADS": threads}
-        compiled = _core().compile_model(_read(export, name), "CPU", settings)
+        compiled = _load(export, name, "CPU", settings)
         self._requests = Requests(lambda: compiled)
 
     def __call__(self, *inputs: Array) -> list[Array]:
@@ -73,31 +75,26 @@ class Graph:
 class ImageGraph:
     """A graph of (1, H, W, 3) pixels, compiled for each shape as that is first met.
 
-    A lone call gets every thread. Calls at once share them out, which wastes less, but each then
-    needs its own copy of the model. So only one shape is run that way, and the others take turns.
+    On a CPU, uncommon shapes share one slower model. A lone call gets every thread. Calls at once
+    share them out, which wastes less, but each then needs its own copy of the model, some 40 MB.
+    So that is done only while one shape is in use, and otherwise calls take turns.
     """
 
     def __init__(self, export: Export, name: str, device: str, threads: int) -> None:
         if device != "CPU":
             _check_present(device)
         self._export, self._name, self._device, self._threads = export, name, device, threads
-        self._digest = export.digest
         self.streams = 2 if threads > 1 or device != "CPU" else 1
-        self._models: OrderedDict[object, Requests] = OrderedDict()
+        self._models: OrderedDict[tuple[Shape | None, int], Requests] = OrderedDict()
         self._lock, self._running = threading.Lock(), 0
-        self._recent: deque[Shape] = deque(maxlen=STREAK)
-        self._busiest: Shape | None = None
+        self._recent: deque[Shape | None] = deque(maxlen=RECENT)
 
     @contextmanager
     def run(self, pixels: Array) -> Iterator[tuple[Array, ...]]:
-        shape = pixels.shape[1:3]
+        height, width = pixels.shape[1:3]
+        fixed = (width, height) in COMMON_SIZES or self._device != "CPU"
         with self._lock:
-            fixed = shape in COMMON_SHAPES or self._device != "CPU"
-            key = (shape, self._choose_streams(shape)) if fixed else (None, 1)
-            requests = self._models.pop(key, None) or Requests(partial(self._compile, *key))
-            self._models[key] = requests
-            if len(self._models) > MODELS_KEPT:
-                self._models.popitem(last=False)
+            requests = self._choose((height, width) if fixed else None)
             self._running += 1
         try:
             with requests.run(pixels) as outputs:
@@ -106,33 +103,25 @@ class ImageGraph:
             with self._lock:
                 self._running -= 1
 
-    def _choose_streams(self, shape: Shape) -> int:
+    def _choose(self, shape: Shape | None) -> Requests:
         self._recent.append(shape)
-        if not self._running or self.streams == 1:
-            return 1
-        if shape != self._busiest and self._recent.count(shape) == STREAK:
-            self._models.pop((self._busiest, self.streams), None)
-            self._busiest = shape
-        return self.streams if shape == self._busiest else 1
+        overlaps = shape and self._running and set(self._recent) == {shape}
+        key = shape, self.streams if overlaps else 1
+        if key not in self._models:
+            # Room for several streams of one shape, or for one stream of several.
+            for other, streams in list(self._models):
+                if other != shape and max(streams, key[1]) > 1:
+                    del self._models[other, streams]
+            self._models[key] = Requests(partial(self._compile, *key))
+        self._models.move_to_end(key)
+        if len(self._models) > MODELS_KEPT:
+            self._models.popitem(last=False)
+        return self._models[key]
 
     def _compile(self, shape: Shape | None, streams: int) -> Any:
-        core, device = _core(), self._device
         settings = CPU_SETTINGS | {"INFERENCE_NUM_THREADS": self._threads, "NUM_STREAMS": streams}
-        settings = settings if device == "CPU" else {}
-
-        def compile_blob() -> bytes:
-            model = _read(self._export, self._name)
-            if shape:
-                model.reshape([1, *shape, 3])
-            return bytes(core.compile_model(model, device, settings).export_model().getvalue())
-
-        # What is compiled suits only this kind of device.
-        traits = [
-            core.get_property(device, t) for t in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
-        ]
-        traits.append(os.environ.get("ONEDNN_MAX_CPU_ISA"))
-        key = self._digest, self._name, shape, settings, ov.__version__, traits
-        return core.import_model(cached(key, compile_blob), device, settings)
+        settings = settings if self._device == "CPU" else {}
+        return _load(self._export, self._name, self._device, settings, shape and (1, *shape, 3))
 
 
 def has_fast_int8() -> bool:
@@ -152,6 +141,25 @@ def _check_present(device: str) -> None:
             f"cannot use device {device!r} (OpenVINO sees {', '.join(present)}); "
             "try 'cpu', or 'cuda' for an NVIDIA GPU"
         )
+
+
+def _load(
+    export: Export, name: str, device: str, settings: dict[str, object], shape: Shape | None = None
+) -> Any:
+    def compile_blob() -> bytes:
+        model = _read(export, name)
+        if shape:
+            model.reshape(list(shape))
+        return bytes(core.compile_model(model, device, settings).export_model().getvalue())
+
+    # What is compiled suits only this kind of device.
+    core = _core()
+    traits = [core.get_property(device, each) for each in DEVICE_TRAITS]
+    traits.append(os.environ.get("ONEDNN_MAX_CPU_ISA"))
+    blob = cached((export.digest, name, shape, settings, ov.__version__, traits), compile_blob)
+    compiled = core.import_model(ov.Tensor(np.frombuffer(blob, np.uint8).copy()), device, settings)
+    heap.release_freed()
+    return compiled
 
 
 def _read(export: Export, name: str) -> Any:

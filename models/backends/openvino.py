@@ -17,6 +17,9 @@ from models.extras import needing_torch
 from models.spec import SCALES, STRIDES
 from pooling.arrays import pool_boxes
 
+# OpenVINO keeps kernels for each number of proposals that it meets, so that is rounded up to this.
+ROWS_STEP = 8
+
 
 class OpenVinoBackend(LoadedBackend):
     runtime = "openvino"
@@ -40,14 +43,17 @@ class OpenVinoBackend(LoadedBackend):
         with self._features.run(frame.pixels[None]) as (dense, cells, *rest):
             maps, queries = rest[: len(STRIDES)], rest[len(STRIDES) :]
             bounds = np.array([*frame.size_wh, *frame.quota], np.float32)
-            *proposals, rois, choice = self._propose(dense, cells, bounds, frame.boxes, *queries)
+            rows = self._propose(dense, cells, bounds, frame.boxes, *queries)
+            count = len(rows[0])
+            filled = np.resize(np.arange(count), count + -count % ROWS_STEP)
+            *proposals, rois, choice = (each[filled] for each in rows)
             pool = partial(pool_boxes, rois=rois, choice=choice, scales=SCALES, grids=self._grids)
             bins = reduce_bins(self.spec.config.pooling, maps, pool, partial(pool, mean=True))
-            refined = self._refine(bins, *proposals, *queries) if len(rois) else proposals
+            refined = self._refine(bins, *proposals, *queries) if count else proposals
             # The next frame overwrites these maps.
             kept = [each[0].copy() for each in maps if frame.keep_pooled]
-        pooled = Pooled(rois[:, 1:], choice, bins, kept) if kept else None
-        return Prediction(refined[0], refined[1], proposals[0], proposals[1], pooled)
+        pooled = Pooled(rois[:count, 1:], choice[:count], bins[:count], kept) if kept else None
+        return Prediction(refined[0][:count], refined[1][:count], rows[0], rows[1], pooled)
 
 
 def _export(name: str, checkpoint: Checkpoint, trunk_files: Path | None) -> Export:

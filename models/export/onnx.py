@@ -23,7 +23,7 @@ from models.detections import SearchOptions
 from models.network import Network
 from models.network.head import locate_regions
 from models.network.proposer import Bounds, ScoredBoxes, where
-from models.pictures.views import SIDES
+from models.pictures.views import CANVASES
 from models.postprocess import LEAST_QUALITY, LEAST_SIDE, choose_quota
 from models.spec import PADDING, SCALES, STRIDES
 from pooling.geometry import snap
@@ -80,8 +80,8 @@ class WholeDetector(nn.Module):
     def _render(self, image: Tensor, picture_wh: Tensor) -> tuple[Tensor, Tensor]:
         size_wh = (picture_wh * self.options.size / picture_wh.max()).round().clamp(min=1)
         if self.spec.padded:
-            sides = torch.tensor(SIDES).float()
-            whole = torch.where(sides >= size_wh[:, None], sides, SIDES[-1]).amin(1)
+            canvases = torch.tensor(CANVASES).float()
+            whole = canvases[where((canvases - size_wh).amin(1) >= 0)[:1]][0]
         else:
             whole = size_wh = (size_wh / STRIDES[-1]).ceil() * STRIDES[-1]
         sizes = torch.cat([torch.tensor([1, 3]), size_wh[[1, 0]].long()])

@@ -10,10 +10,12 @@ from PIL import Image
 
 from models.boxes import Floats, longer_side
 from models.pictures.decoding import Picture, fit
-from models.spec import PADDING, STRIDES
+from models.spec import COMMON_SIZES, PADDING, STRIDES
 
-# Every input shape costs the runtime a compilation, so sides are padded to these.
+# Every input shape costs the runtime a compilation, so a view is padded to the first of `CANVASES`
+# that holds it.
 SIDES = (192, 320, 384, 480, 640, 800, 960, 1280, 1600, 1920, 2560, 3200, 4096)
+CANVASES = (*COMMON_SIZES, *itertools.product(SIDES, SIDES))
 # Nothing can be found in a strip thinner than one cell.
 LEAST_SIDE = 8
 # Neighbouring tiles share this much. What is too large to fit the shared strip is large enough
@@ -47,9 +49,9 @@ class View:
             box = np.array(self.window) / (picture.size_wh * 2) * (image.size * 2)
             box = np.minimum(box, image.size * 2)
             image = image.resize(self.size_wh, Image.Resampling.BILINEAR, tuple(box))
-        width, height = (next(side for side in SIDES if side >= own) for own in self.size_wh)
-        if self.padded and (width, height) != image.size:
-            padded = Image.new("RGB", (width, height), PADDING)
+        canvas = next((w, h) for w, h in CANVASES if w >= image.width and h >= image.height)
+        if self.padded and canvas != image.size:
+            padded = Image.new("RGB", canvas, PADDING)
             padded.paste(image)
             image = padded
         return np.asarray(image)

@@ -1,9 +1,7 @@
 """One step's gradients, computed in a way that suits the device."""
 
 import copy
-import ctypes
 import itertools
-import platform
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, cast
@@ -12,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from models import heap
 from models.hardware import usable_cores
 from models.network import Network
 from models.training.crops import Batch, Crops
@@ -66,7 +65,8 @@ class _Losses(nn.Module):
 
 def _sharded(network: Network, crops: Crops, batch: int, first: int) -> Iterator[Gradients]:
     """Give each core its own crops. Sharing every small layer among cores is about half as fast."""
-    _keep_freed_memory()
+    heap.share_between_threads()
+    heap.keep_freed()
     cores, before = usable_cores(), torch.get_num_threads()
     shards = max(1, min(cores, batch // LEAST_SHARD))
     # Threads would take torch's random numbers in no fixed order.
@@ -96,11 +96,3 @@ def _differentiate(network: Network, batch: Batch) -> Gradients:
     losses = compute_losses(network, batch)
     values = torch.autograd.grad(torch.stack(list(losses.values())).sum(), trainable(network))
     return Gradients(list(values), {k: v.item() for k, v in losses.items()}, len(batch.pixels))
-
-
-def _keep_freed_memory() -> None:
-    """Stop glibc from handing activations back to the kernel, to be faulted in again each step."""
-    if platform.libc_ver()[0] == "glibc":
-        m_trim_threshold, m_mmap_max, m_arena_max = -1, -4, -8
-        for option, value in ((m_trim_threshold, 2**31 - 1), (m_mmap_max, 0), (m_arena_max, 1)):
-            ctypes.CDLL(None).mallopt(option, value)

@@ -1,19 +1,21 @@
 """Reading the cameras. No route here changes anything, or names a source."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from fastapi import APIRouter, Header, HTTPException, Query, Request, Response
 from fastapi.responses import JSONResponse, StreamingResponse
 
 from app.cameras.events import stamp
 from app.cameras.pictures import Style, picture_of
-from app.cameras.station import Station
-from app.cameras.watcher import Watcher
 from app.http.camera_schemas import PROBLEMS, CameraStatus, CountOptions, CountRow, EventOptions
 from app.http.errors import unavailable
 from app.http.routes.access import Authorised
 from app.http.schemas import FILE
 from models.tracking import as_csv
+
+if TYPE_CHECKING:
+    from app.cameras.station import Station
+    from app.cameras.watcher import Watcher
 
 # No cache keeps a reply, and no page from another origin embeds one.
 PRIVATE = {"Cache-Control": "no-store", "Cross-Origin-Resource-Policy": "same-origin"}
@@ -22,7 +24,7 @@ LARGEST_ID = 2**63 - 1
 router = APIRouter(tags=["cameras"], responses=PROBLEMS)
 
 
-def _watcher(station: Station | None, name: str) -> Watcher:
+def _watcher(station: "Station | None", name: str) -> "Watcher":
     if station and name in station.watchers:
         return station.watchers[name]
     raise HTTPException(404, "There is no such camera; GET /cameras lists them.")

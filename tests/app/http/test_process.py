@@ -42,12 +42,13 @@ main()
 WITHOUT_TORCH = """
 import sys
 sys.modules.update(dict.fromkeys(["torch", "torchvision", "timm", "transformers", "pycocotools"]))
+sys.modules["av"] = None  # Only cameras need FFmpeg, which takes 20 MB.
 from app.cli import main
 main()
 """
 
 
-def test_every_route_answers_with_pytorch_absent():
+def test_every_route_answers_with_pytorch_and_ffmpeg_absent():
     with in_process(sys.executable, "-c", WITHOUT_TORCH, "serve") as client:
         for route in ("/detect/image?style=blur", "/v1/vision/detection", "/demo/explain"):
             assert client.post(route, files={"image": JPEG}).is_success

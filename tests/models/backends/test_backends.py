@@ -7,10 +7,12 @@ from unittest.mock import MagicMock
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from PIL import Image
 
 from models import Detector, InputError
 from models.backends import Frame, Quota
-from models.backends.compiled import STREAK, ImageGraph
+from models.backends.compiled import RECENT, ImageGraph
+from models.backends.openvino import ROWS_STEP
 from models.backends.reductions import reduce_bins
 from models.backends.runtime import ov
 from models.checkpoint import Checkpoint
@@ -59,20 +61,34 @@ def test_second_load_reads_the_cache_and_reports_no_usage(sample_detections, mon
     assert sys.modules["openvino_telemetry"] is None
 
 
-def test_only_the_busiest_shape_gets_a_model_for_each_stream(monkeypatch):
+def test_memory_goes_to_several_streams_or_to_several_shapes(monkeypatch):
     monkeypatch.setattr(ImageGraph, "_compile", lambda *_: MagicMock())
     graph = ImageGraph(Checkpoint.load("small").export, "features", "CPU", threads=2)
-    wide, square = (np.zeros((1, *shape, 3), np.uint8) for shape in ((384, 640), (640, 640)))
+    wide, square = (384, 640), (640, 640)
 
-    def shared_after(*pictures):
+    def kept_after(*shapes):
         with ExitStack() as running:
-            for pixels in pictures:
-                running.enter_context(graph.run(pixels))
-        return [shape for shape, streams in graph._models if streams > 1]
+            for shape in shapes:
+                running.enter_context(graph.run(np.zeros((1, *shape, 3), np.uint8)))
+        return set(graph._models)
 
-    assert shared_after(*[wide, square] * STREAK) == []
-    assert shared_after(*[wide] * STREAK, square) == [(384, 640)]
-    assert shared_after(*[square] * STREAK) == [(640, 640)]
+    assert kept_after(wide) == {(wide, 1)}
+    assert kept_after(wide, wide) == {(wide, 1), (wide, 2)}
+    assert kept_after(square, wide, wide) == {(wide, 1), (square, 1)}
+    assert kept_after(*[square] * (RECENT - 1)) == {(wide, 1), (square, 1)}
+    assert kept_after(square, square) == {(square, 1), (square, 2)}
+    assert kept_after((800, 800), (960, 800)) == {(square, 1), (None, 1)}
+
+
+def test_boxes_do_not_depend_on_how_many_there_are(detector):
+    pixels = np.asarray(Image.open(SAMPLE).resize((640, 480)))
+    boxes = np.float32([[9 * i, 200, 9 * i + 60, 350] for i in range(ROWS_STEP + 1)])
+    counts = 0, 1, ROWS_STEP, len(boxes)
+    found = detector.backend([Frame(pixels, (640, 480), Quota(0, 0), boxes[:n]) for n in counts])
+    for each, count in zip(found, counts, strict=True):
+        assert len(each.boxes) == len(each.logits) == count
+        assert_allclose(each.boxes, found[-1].boxes[:count], atol=1e-3)
+        assert_allclose(each.logits, found[-1].logits[:count], atol=1e-3)
 
 
 @pytest.mark.parametrize("name", ["detector", "plain"])

@@ -1,7 +1,10 @@
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
+from models.pictures.sources import read_picture
 from models.pictures.views import SIDES, plan_views
 
 SIZES = st.tuples(st.integers(600, 9000), st.integers(600, 9000))
@@ -27,3 +30,21 @@ def test_some_tile_trusts_any_small_object(size_wh, max_tiles, across, down):
 
 def test_picture_that_fits_needs_no_tiles():
     assert len(plan_views((700, 500), 640, 48)) == 1
+
+
+@pytest.mark.parametrize(
+    ("picture_wh", "size", "canvas_wh"),
+    [
+        ((300, 200), 320, (320, 320)),
+        ((1920, 400), 640, (640, 384)),
+        ((1920, 1080), 640, (640, 384)),
+        ((1200, 800), 640, (640, 480)),
+        ((1080, 1920), 640, (640, 640)),
+        ((1920, 1080), 800, (800, 480)),
+        ((400, 1920), 1280, (320, 1280)),
+    ],
+)
+def test_view_is_padded_to_the_least_canvas(picture_wh, size, canvas_wh):
+    (view,) = plan_views(picture_wh, size)
+    pixels = view.render(read_picture(Image.new("RGB", picture_wh), size))
+    assert pixels.shape[1::-1] == canvas_wh
