@@ -1,6 +1,5 @@
 """Timing, peak memory and tables, shared by the benchmarks."""
 
-import ctypes
 import io
 import platform
 import re
@@ -15,6 +14,8 @@ from pathlib import Path
 import numpy as np
 import torch
 from PIL import Image
+
+from models import heap
 
 CPU = torch.device("cpu")
 ROUNDS, TURN_SECONDS = 3, 0.3
@@ -96,7 +97,7 @@ def peak_megabytes(work: Callable[[], object], device: torch.device) -> float:
         held = torch.cuda.memory_allocated(device)
         work()
         return (torch.cuda.max_memory_allocated(device) - held) / 1e6
-    ctypes.CDLL(None).malloc_trim(0)
+    heap.release_freed()
     Path("/proc/self/clear_refs").write_text("5")  # Resets the high-water mark.
     before = resident_megabytes()
     work()

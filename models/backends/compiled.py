@@ -28,8 +28,9 @@ MODELS_KEPT = len(COMMON_SIZES) + 1
 # A shape is the only one in use when this many calls have had no other.
 RECENT = 256
 DEVICE_TRAITS = ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
+ISA_LIMIT = "ONEDNN_MAX_CPU_ISA"
 CPU_SETTINGS = {
-    # OpenVINO would pick bf16 where the CPU has it, which is too coarse for boxes.
+    # OpenVINO would pick bf16 where the CPU has it, which is too coarse for coordinates.
     "INFERENCE_PRECISION_HINT": "f32",
     "ENABLE_CPU_PINNING": False,
     # The kernels that a model for any shape may keep, which bounds its memory.
@@ -65,7 +66,7 @@ class Graph:
     def __init__(self, export: Export, name: str, threads: int) -> None:
         settings = CPU_SETTINGS | {"INFERENCE_NUM_THREADS": threads}
         compiled = _load(export, name, "CPU", settings)
-        self._requests = Requests(lambda: compiled)
+        self._requests, self.inputs = Requests(lambda: compiled), len(compiled.inputs)
 
     def __call__(self, *inputs: Array) -> list[Array]:
         with self._requests.run(*inputs) as outputs:
@@ -78,12 +79,18 @@ class ImageGraph:
     On a CPU, uncommon shapes share one slower model. A lone call gets every thread. Calls at once
     share them out, which wastes less, but each then needs its own copy of the model, some 40 MB.
     So that is done only while one shape is in use, and otherwise calls take turns.
+
+    A `coarse` graph runs in bf16 where the CPU has that, at the common sizes. At larger ones, the
+    places of its cells would not fit.
     """
 
-    def __init__(self, export: Export, name: str, device: str, threads: int) -> None:
+    def __init__(
+        self, export: Export, name: str, device: str, threads: int, coarse: bool = False
+    ) -> None:
         if device != "CPU":
             _check_present(device)
         self._export, self._name, self._device, self._threads = export, name, device, threads
+        self._coarse = coarse
         self.streams = 2 if threads > 1 or device != "CPU" else 1
         self._models: OrderedDict[tuple[Shape | None, int], Requests] = OrderedDict()
         self._lock, self._running = threading.Lock(), 0
@@ -120,6 +127,8 @@ class ImageGraph:
 
     def _compile(self, shape: Shape | None, streams: int) -> Any:
         settings = CPU_SETTINGS | {"INFERENCE_NUM_THREADS": self._threads, "NUM_STREAMS": streams}
+        if shape and self._coarse and has_fast_int8() and _prefers_bf16():
+            settings["INFERENCE_PRECISION_HINT"] = "bf16"
         settings = settings if self._device == "CPU" else {}
         return _load(self._export, self._name, self._device, settings, shape and (1, *shape, 3))
 
@@ -132,6 +141,12 @@ def has_fast_int8() -> bool:
 @cache
 def _core() -> Any:
     return ov.Core()
+
+
+def _prefers_bf16() -> bool:
+    """OpenVINO's own choice overlooks a limit on the instruction set, and then fails."""
+    chosen = _core().get_property("CPU", "INFERENCE_PRECISION_HINT")
+    return chosen == ov.Type.bf16 and ISA_LIMIT not in os.environ
 
 
 def _check_present(device: str) -> None:
@@ -155,7 +170,7 @@ def _load(
     # What is compiled suits only this kind of device.
     core = _core()
     traits = [core.get_property(device, each) for each in DEVICE_TRAITS]
-    traits.append(os.environ.get("ONEDNN_MAX_CPU_ISA"))
+    traits.append(os.environ.get(ISA_LIMIT))
     blob = cached((export.digest, name, shape, settings, ov.__version__, traits), compile_blob)
     compiled = core.import_model(ov.Tensor(np.frombuffer(blob, np.uint8).copy()), device, settings)
     heap.release_freed()

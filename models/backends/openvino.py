@@ -19,6 +19,7 @@ from pooling.arrays import pool_boxes
 
 # OpenVINO keeps kernels for each number of proposals that it meets, so that is rounded up to this.
 ROWS_STEP = 8
+INPUTS_WITHOUT_QUERIES = 4
 
 
 class OpenVinoBackend(LoadedBackend):
@@ -30,8 +31,10 @@ class OpenVinoBackend(LoadedBackend):
         self.name, self.spec = name, checkpoint.spec
         self.device = "cpu" if device.lower() == "cpu" else device.upper()
         export = checkpoint.current_export() or _export(name, checkpoint, trunk_files)
-        self._features = ImageGraph(export, "features", device.upper(), threads)
         self._propose, self._refine = Graph(export, "propose", 1), Graph(export, "refine", threads)
+        # bf16 loses nothing beside int8, unless the trunk gives coordinates, as queries hold.
+        coarse = bool(checkpoint.ranges) and self._propose.inputs == INPUTS_WITHOUT_QUERIES
+        self._features = ImageGraph(export, "features", device.upper(), threads, coarse)
         self.streams = self._features.streams
         self._grids = [(n, n) for n in self.spec.config.levels]
 

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -39,6 +40,14 @@ def test_int8_agrees_with_pytorch(detector, plain, size):
     assert (detector.runtime, plain.runtime) == ("openvino", "torch")
     found = (each(SAMPLE, size=size, min_score=0.1) for each in (detector, plain))
     assert_alike(*found, 0.7, overlap=0.8, slack=0.2)
+
+
+def test_serves_when_held_to_avx2(monkeypatch, sample_detections):
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
+    held = without("torch", "detect", SAMPLE)
+    assert held.returncode == 0, held.stderr
+    best = json.loads(held.stdout)["detections"][0]
+    assert best["score"] == pytest.approx(sample_detections[0].score, abs=0.05)
 
 
 def test_floating_point_serves_where_int8_is_slower(plain, monkeypatch, tmp_path):
