@@ -18,6 +18,9 @@ LEAST_QUALITY = 0.005
 LEAST_SIDE = 0.2
 # An object draws up to about this many proposals.
 PROPOSALS_PER_OBJECT = 3
+# Most proposals are under this logit, and have no part in a detection above this quality. So a
+# `min_score` above that spares the head their work, and changes no result.
+WEAK_LOGIT, WEAK_CEILING = -1.75, 0.3
 # An exhaustive search takes proposals this far under the logit that it asks for, down to a floor.
 MARGIN, FLOOR, UNLIMITED = 0.5, -4.5, 10**6
 # Rows of an overlap matrix at a time, so that a crowd's stays small.
@@ -27,11 +30,12 @@ BLOCK = 256
 def choose_quota(scoring: Scoring, options: SearchOptions) -> Quota:
     if options.proposals is not None:
         return Quota(most=0)
-    if not options.exhaustive:
-        objects = max(options.max_detections, DEFAULT_DETECTIONS)
-        return Quota(most=min(PROPOSALS_PER_OBJECT * objects, UNLIMITED))
-    asked = float(_logit(np.array(options.min_score)) - scoring.offset) / scoring.slope
-    return Quota(UNLIMITED, min(Quota().least_logit, max(asked - MARGIN, FLOOR)))
+    asked = (_logit(np.array(options.min_score or 0)) - scoring.offset) / scoring.slope
+    usual = Quota().least_logit
+    if options.exhaustive:
+        return Quota(UNLIMITED, min(usual, max(float(asked) - MARGIN, FLOOR)))
+    most = PROPOSALS_PER_OBJECT * max(options.max_detections, DEFAULT_DETECTIONS)
+    return Quota(min(most, UNLIMITED), WEAK_LOGIT if sigmoid(asked) > WEAK_CEILING else usual)
 
 
 def merge_views(
@@ -44,13 +48,16 @@ def merge_views(
     """Return the detections, and the index of the proposal that each came from."""
     assert options.min_score is not None
     assert options.labels is not None
-    parts: list[tuple[Floats, Floats]] = [(np.empty((0, 4)), np.empty((0, len(spec.classes))))]
-    for view, (boxes, logits, *_) in zip(views, predictions, strict=True):
+    parts: list[tuple[Floats, Floats, Floats]]
+    parts = [(np.empty((0, 4)), np.empty((0, len(spec.classes))), np.empty(0))]
+    for view, (boxes, logits, _, priors, _) in zip(views, predictions, strict=True):
         placed = view.to_picture(boxes)
         has_area = (placed[:, 2:] - placed[:, :2] > LEAST_SIDE).all(1)
         trusted = has_area & view.trusts(boxes, picture_wh)
-        parts.append((placed, sigmoid(logits) * trusted[:, None]))
-    boxes, qualities = map(np.concatenate, zip(*parts, strict=True))
+        ceiling = trusted * np.where(priors.max(1) > WEAK_LOGIT, 1, WEAK_CEILING)
+        parts.append((placed, sigmoid(logits), ceiling))
+    boxes, qualities, ceiling = map(np.concatenate, zip(*parts, strict=True))
+    qualities = np.minimum(qualities, ceiling[:, None])
 
     # Merging only lowers a score, so a box that starts under `min_score` is merely a vote.
     wanted = (as_score(qualities, spec.scoring) >= options.min_score) & (qualities > LEAST_QUALITY)
@@ -60,7 +67,7 @@ def merge_views(
     for class_id in np.flatnonzero(wanted.any(0)):
         quality, sources = qualities[:, class_id], np.flatnonzero(wanted[:, class_id])
         kept = sources[nms(boxes[sources], quality[sources], spec.scoring.same)]
-        merged = _merge(boxes, quality, kept, spec.scoring)
+        merged = _merge(boxes, quality, ceiling, kept, spec.scoring)
         found.append((kept, *merged, np.full(len(kept), class_id)))
     sources, xyxy, scores, class_ids = map(np.concatenate, zip(*found, strict=True))
 
@@ -84,7 +91,7 @@ def _logit(shares: Floats) -> Floats:
 
 
 def _merge(
-    boxes: Floats, quality: Floats, kept: Integers, scoring: Scoring
+    boxes: Floats, quality: Floats, ceiling: Floats, kept: Integers, scoring: Scoring
 ) -> tuple[Floats, Floats]:
     """Return the (D, 4) boxes and (D,) scores of the `kept` ones, which come best first.
 
@@ -95,7 +102,8 @@ def _merge(
     for start in range(0, len(kept), BLOCK):
         rows = slice(start, start + BLOCK)
         overlap = iou(boxes[kept[rows]], boxes)
-        votes = (overlap >= scoring.same) * (overlap * quality) ** 2
+        voters = (overlap >= scoring.same) & (ceiling >= quality[kept[rows], None])
+        votes = voters * (overlap * quality) ** 2
         # Not `@`, which would wake BLAS's threads to spin beside the model's.
         merged[rows] = np.einsum("dk,kc->dc", votes, boxes) / votes.sum(1, keepdims=True)
         crowding[rows] = np.tril(overlap[:, kept], start - 1).max(1)

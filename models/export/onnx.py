@@ -24,7 +24,7 @@ from models.network import Network
 from models.network.head import locate_regions
 from models.network.proposer import Bounds, ScoredBoxes, where
 from models.pictures.views import CANVASES
-from models.postprocess import LEAST_QUALITY, LEAST_SIDE, choose_quota
+from models.postprocess import LEAST_QUALITY, LEAST_SIDE, WEAK_CEILING, WEAK_LOGIT, choose_quota
 from models.spec import PADDING, SCALES, STRIDES
 from pooling.geometry import snap
 
@@ -75,7 +75,8 @@ class WholeDetector(nn.Module):
         boxes, logits = network.refine(pooled, [proposals], features.queries)
         boxes = boxes.clamp(min=0).minimum(size_wh.repeat(2)) * (picture_wh / size_wh).repeat(2)
         trusted = proposals.scored & ((boxes[:, 2:] - boxes[:, :2]).amin(1) > LEAST_SIDE)
-        return self._merge(ScoredBoxes(boxes, torch.where(trusted[:, None], logits, -100)))
+        ceiling = trusted * torch.where(proposals.logits.amax(1) > WEAK_LOGIT, 1.0, WEAK_CEILING)
+        return self._merge(ScoredBoxes(boxes, logits), ceiling.clamp(1e-9, 1 - 1e-6))
 
     def _render(self, image: Tensor, picture_wh: Tensor) -> tuple[Tensor, Tensor]:
         size_wh = (picture_wh * self.options.size / picture_wh.max()).round().clamp(min=1)
@@ -107,14 +108,15 @@ class WholeDetector(nn.Module):
             self.spec.config.pooling, maps, partial(pool, _max), partial(pool, _mean)
         )
 
-    def _merge(self, refined: ScoredBoxes) -> tuple[Tensor, ...]:
+    def _merge(self, refined: ScoredBoxes, ceiling: Tensor) -> tuple[Tensor, ...]:
         scoring, boxes, found = self.spec.scoring, refined.boxes, []
         overlaps = box_iou(boxes, boxes)
         overlaps = torch.where(overlaps > 0, overlaps, 0)
         for class_id in range(len(self.spec.classes)):
-            quality = refined.logits[:, class_id].sigmoid().clamp(1e-9, 1 - 1e-6)
+            quality = refined.logits[:, class_id].sigmoid().clamp(min=1e-9).minimum(ceiling)
             kept = nms(boxes, quality, scoring.same)
-            votes = (overlaps[kept] >= scoring.same) * (overlaps[kept] * quality) ** 2
+            voters = (overlaps[kept] >= scoring.same) & (ceiling >= quality[kept][:, None])
+            votes = voters * (overlaps[kept] * quality) ** 2
             crowding = overlaps[kept][:, kept].tril(-1).amax(1)
             softened = quality[kept] * torch.exp(-(crowding**2) / scoring.softness)
             scores = (scoring.slope * (softened / (1 - softened)).log() + scoring.offset).sigmoid()

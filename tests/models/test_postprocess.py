@@ -6,7 +6,7 @@ import pytest
 from models.backends import Prediction
 from models.detections import SearchOptions
 from models.pictures.views import View
-from models.postprocess import BLOCK, choose_quota, merge_views
+from models.postprocess import BLOCK, WEAK_CEILING, choose_quota, merge_views
 from models.spec import ModelSpec, Scoring
 
 # With this line a score is the head's own output.
@@ -60,6 +60,26 @@ def test_partly_hidden_box_loses_score_and_can_fall_under_the_threshold():
     softened = 0.8 * math.exp(-(0.5**2) / SPEC.scoring.softness)
     assert merged(*rows).scores == pytest.approx([0.9, softened], abs=1e-4)
     assert len(merged(*rows, min_score=softened + 0.01)) == 1
+
+
+@pytest.mark.parametrize("min_score", [0, 0.1, WEAK_CEILING, WEAK_CEILING + 0.001, 0.6])
+def test_proposals_that_a_threshold_spares_would_change_nothing(min_score):
+    rng = np.random.default_rng(0)
+    corners = 100 * rng.integers(0, 9, (200, 2)) + rng.normal(20, 3, (200, 2))
+    boxes = np.hstack([corners, corners + 60])
+    priors = rng.uniform(-2.4, 0, (200, 2))
+    logits = priors + rng.normal(0, 1, priors.shape)
+
+    def found(min_score):
+        search = SearchOptions(min_score, SPEC.classes, max_detections=1000)
+        taken = priors.max(1) > choose_quota(SPEC.scoring, search).least_logit
+        assert taken.all() == (min_score <= WEAK_CEILING)
+        prediction = Prediction(boxes[taken], logits[taken], boxes[taken], priors[taken])
+        return merge_views([HALF_SIZE], [prediction], (2000, 2000), SPEC, search)[0]
+
+    expected = [each for each in found(0) if each.score >= min_score]
+    assert expected
+    assert list(found(min_score)) == expected
 
 
 def test_suppression_reaches_across_blocks():
