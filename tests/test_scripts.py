@@ -12,6 +12,7 @@ from models.datasets import Dataset, read_dataset
 from models.network import Network
 from models.training.crops import Crops
 from scripts import average
+from scripts.add_context import with_context
 from scripts.dataset.__main__ import write
 from scripts.dataset.annotations import Annotation, original_aspect, read_voc, read_yolo
 from scripts.dataset.clones import Clones, Files
@@ -121,6 +122,19 @@ def test_pruning_narrows_the_trunk_and_keeps_its_answers(sample_pixels):
     with torch.no_grad():
         before, after = (Network.load(m).eval()(sample_pixels[None]).dense for m in (start, pruned))
     assert (after - before).norm() < 0.1 * before.norm()
+
+
+def test_adding_the_context_block_changes_no_answer(sample_pixels):
+    shipped = Checkpoint.load("small")
+    spec = replace(shipped.spec, config=replace(shipped.spec.config, context=0))
+    start = Checkpoint(spec, {k: v for k, v in shipped.weights.items() if ".context." not in k})
+    grown = with_context(start)
+    assert grown.weights.keys() == shipped.weights.keys()
+    with torch.no_grad():
+        before, after = (Network.load(m).eval()(sample_pixels[None]).dense for m in (start, grown))
+    assert torch.equal(after, before)
+    with pytest.raises(SystemExit, match="has a context block"):
+        with_context(grown)
 
 
 def test_average_takes_the_mean_of_the_weights_and_the_rest_from_the_last(tmp_path):
