@@ -18,9 +18,8 @@ LEAST_QUALITY = 0.005
 LEAST_SIDE = 0.2
 # An object draws up to about this many proposals.
 PROPOSALS_PER_OBJECT = 3
-# Most proposals are under this logit, and have no part in a detection above this quality. So a
-# `min_score` above that spares the head their work, and changes no result.
-WEAK_LOGIT, WEAK_CEILING = -1.75, 0.3
+# A weak proposal has no part in a detection above this quality.
+WEAK_CEILING = 0.3
 # An exhaustive search takes proposals this far under the logit that it asks for, down to a floor.
 MARGIN, FLOOR, UNLIMITED = 0.5, -4.5, 10**6
 # Rows of an overlap matrix at a time, so that a crowd's stays small.
@@ -35,7 +34,8 @@ def choose_quota(scoring: Scoring, options: SearchOptions) -> Quota:
     if options.exhaustive:
         return Quota(UNLIMITED, min(usual, max(float(asked) - MARGIN, FLOOR)))
     most = PROPOSALS_PER_OBJECT * max(options.max_detections, DEFAULT_DETECTIONS)
-    return Quota(min(most, UNLIMITED), WEAK_LOGIT if sigmoid(asked) > WEAK_CEILING else usual)
+    least = max(usual, scoring.weak) if sigmoid(asked) > WEAK_CEILING else usual
+    return Quota(min(most, UNLIMITED), least)
 
 
 def merge_views(
@@ -54,7 +54,7 @@ def merge_views(
         placed = view.to_picture(boxes)
         has_area = (placed[:, 2:] - placed[:, :2] > LEAST_SIDE).all(1)
         trusted = has_area & view.trusts(boxes, picture_wh)
-        ceiling = trusted * np.where(priors.max(1) > WEAK_LOGIT, 1, WEAK_CEILING)
+        ceiling = trusted * np.where(priors.max(1) > spec.scoring.weak, 1, WEAK_CEILING)
         parts.append((placed, sigmoid(logits), ceiling))
     boxes, qualities, ceiling = map(np.concatenate, zip(*parts, strict=True))
     qualities = np.minimum(qualities, ceiling[:, None])

@@ -54,6 +54,8 @@ class Scoring:
             the box being right.
         same: boxes that overlap this much are one object, and are averaged.
         softness: a box that overlaps a better one by less keeps exp(-IoU² / softness) of its score.
+        weak: a proposal under this logit has no part in a confident detection, so a high threshold
+            spares the head its work. By default none is weak.
     """
 
     trust: float = 0.5
@@ -61,6 +63,7 @@ class Scoring:
     offset: float = 1.2
     same: float = 0.7
     softness: float = 0.4
+    weak: float = -100.0
 
 
 @dataclass(frozen=True)

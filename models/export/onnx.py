@@ -24,7 +24,7 @@ from models.network import Network
 from models.network.head import locate_regions
 from models.network.proposer import Bounds, ScoredBoxes, where
 from models.pictures.views import CANVASES
-from models.postprocess import LEAST_QUALITY, LEAST_SIDE, WEAK_CEILING, WEAK_LOGIT, choose_quota
+from models.postprocess import LEAST_QUALITY, LEAST_SIDE, WEAK_CEILING, choose_quota
 from models.spec import PADDING, SCALES, STRIDES
 from pooling.geometry import snap
 
@@ -75,7 +75,8 @@ class WholeDetector(nn.Module):
         boxes, logits = network.refine(pooled, [proposals], features.queries)
         boxes = boxes.clamp(min=0).minimum(size_wh.repeat(2)) * (picture_wh / size_wh).repeat(2)
         trusted = proposals.scored & ((boxes[:, 2:] - boxes[:, :2]).amin(1) > LEAST_SIDE)
-        ceiling = trusted * torch.where(proposals.logits.amax(1) > WEAK_LOGIT, 1.0, WEAK_CEILING)
+        strong = proposals.logits.amax(1) > self.spec.scoring.weak
+        ceiling = trusted * torch.where(strong, 1.0, WEAK_CEILING)
         return self._merge(ScoredBoxes(boxes, logits), ceiling.clamp(1e-9, 1 - 1e-6))
 
     def _render(self, image: Tensor, picture_wh: Tensor) -> tuple[Tensor, Tensor]:

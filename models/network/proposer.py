@@ -113,7 +113,8 @@ def select(dense: Tensor, cells: Tensor, bounds: Bounds) -> Proposals:
     best = dense[:, : -len(SIDES)].amax(1).float()
     likely = where(best > bounds.least_logit)
     candidates = (CANDIDATES_PER_PROPOSAL * bounds.most).clamp(min=LEAST_CANDIDATES)
-    chosen = likely[best[likely].sort(descending=True).indices[:candidates]]
+    # Back in the cells' order, which settles the ties of bf16 however many candidates there are.
+    chosen = likely[best[likely].sort(descending=True).indices[:candidates].sort().values]
     boxes, logits = decode(dense[chosen], cells[chosen])
     boxes = boxes.clamp(min=0).minimum(bounds.size_wh.repeat(2))
     return Proposals.of(boxes, logits).subset(

@@ -95,6 +95,7 @@ def test_batch_keeps_the_order_though_its_source_reuses_one_array(detector):
 def test_options_filter(detector, sample_detections):
     assert detector(SAMPLE, labels="car") == [d for d in sample_detections if d.label == "car"]
     assert detector(SAMPLE, labels="Car, person") == sample_detections
+    assert detector(SAMPLE, min_score=0.05)[: len(sample_detections)] == sample_detections
     assert detector(SAMPLE, max_detections=2) == sample_detections[:2]
     assert detector(SAMPLE, min_score=sample_detections[1].score) == sample_detections[:2]
 

@@ -10,7 +10,7 @@ from models.postprocess import BLOCK, WEAK_CEILING, choose_quota, merge_views
 from models.spec import ModelSpec, Scoring
 
 # With this line a score is the head's own output.
-SPEC = ModelSpec(scoring=Scoring(slope=1, offset=0))
+SPEC = ModelSpec(scoring=Scoring(slope=1, offset=0, weak=-1.75))
 HALF_SIZE = View((0, 0, 2000, 2000), (1000, 1000))
 
 
