@@ -23,7 +23,8 @@ from models.network import Network
 HEAD = "head.layers.first"
 BALANCED = (
     *(f"pyramid.{name}" for name in ("lateral.?", "shrink.?", "*.first", "*.second")),
-    *(f"pyramid.context.{name}" for name in ("reduce", "mix", "expand")),
+    # Not `mix`: at dynamic shapes, OpenVINO rounds the maps that it concatenates wrongly.
+    *(f"pyramid.context.{name}" for name in ("reduce", "expand")),
     "proposer.towers.?.0",
     HEAD,
 )
