@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from app.media import blur
-from app.media.privacy import MIN_SCORE, held, hide, search_options
+from app.media.privacy import held, hide, search_options
 from models import Box, Detection
 from tests.pictures import CAR, PEOPLE, oriented, street
 
@@ -45,9 +45,9 @@ def test_copy_is_upright_and_bare_and_the_original_untouched(detector):
 @pytest.mark.parametrize(
     ("side", "score", "min_score", "hidden"),
     [
-        (30, MIN_SCORE, None, True),
-        (600, MIN_SCORE, None, False),
-        (600, 0.3, None, True),
+        (30, 0.03, None, True),
+        (600, 0.03, None, False),
+        (600, 0.33, None, True),
         (600, 0.03, 0.03, True),
     ],
 )
