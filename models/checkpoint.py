@@ -138,8 +138,11 @@ def locate(model: str | Path) -> Path:
 
 
 def _halved(arrays: Arrays) -> Arrays:
+    def fits(each: NDArray[Any]) -> bool:
+        return each.dtype.kind == "f" and bool((abs(each) <= np.finfo(np.float16).max).all())
+
     return {
-        name: np.asarray(each, np.float16 if each.dtype.kind == "f" else None, order="C")
+        name: np.asarray(each, np.float16 if fits(each) else None, order="C")
         for name, each in arrays.items()
     }
 

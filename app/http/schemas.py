@@ -53,7 +53,7 @@ class BaseOptions(BaseModel):
 
 class Options(BaseOptions):
     min_score: float | None = Field(
-        None, ge=0, le=1, description="By default, the threshold at which the model's F1 is best."
+        None, ge=0, le=1, description="By default, the model's own threshold."
     )
     labels: list[str] = Field(
         [], description="The model's classes, repeated or with commas; all of them by default."

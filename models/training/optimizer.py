@@ -12,7 +12,8 @@ from models.backends.devices import has_fast_bf16
 from models.hardware import usable_cores
 from models.network import Network
 
-TRUNK_RATE = 0.7
+# A trunk's norms are frozen, so above this rate its activations can grow without bound.
+TRUNK_RATE, MOST_TRUNK_RATE = 0.7, 0.0015
 WEIGHT_DECAY = 0.05
 MOMENTUM = 0.9
 # These convolutions make predictions, not features. A gate sees one vector a crop: too few for
@@ -62,7 +63,7 @@ def make_optimizers(network: Network, rate: float) -> list[torch.optim.Optimizer
     others: list[dict[str, Any]] = []
     for name, weight in network.named_parameters():
         if weight.requires_grad:
-            peak = rate * (TRUNK_RATE if name.startswith("trunk.") else 1)
+            peak = min(TRUNK_RATE * rate, MOST_TRUNK_RATE) if name.startswith("trunk.") else rate
             decay = WEIGHT_DECAY if weight.ndim > 1 else 0
             group = {"params": [weight], "peak": peak, "lr": peak, "weight_decay": decay}
             hidden = weight.ndim == 4 and not any(fnmatchcase(name, each) for each in NOT_HIDDEN)

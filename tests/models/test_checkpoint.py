@@ -65,6 +65,13 @@ def test_shipped_export_is_of_the_shipped_weights():
     assert Checkpoint.load("small").current_export()
 
 
+def test_weights_too_large_for_fp16_are_kept(tmp_path):
+    shipped, name = Checkpoint.load("small"), "pyramid.lateral.0.1.running_var"
+    large = np.full(shipped.weights[name].shape, 1e6, np.float32)
+    replace(shipped, weights=shipped.weights | {name: large}).save(tmp_path / "large")
+    assert np.array_equal(Checkpoint.load(tmp_path / "large").weights[name], large)
+
+
 def test_export_of_other_weights_is_neither_used_nor_saved(tmp_path):
     shipped, name = Checkpoint.load("small"), "head.layers.second.bias"
     changed = replace(shipped, weights=shipped.weights | {name: shipped.weights[name] + 1})

@@ -4,7 +4,7 @@ from torch.testing import assert_close
 
 from models.network import Network
 from models.spec import ModelSpec
-from models.training.optimizer import TRUNK_RATE, Muon, make_optimizers
+from models.training.optimizer import MOST_TRUNK_RATE, TRUNK_RATE, Muon, make_optimizers
 
 
 def muon_update(gradient, weight=0.0, rate=1.0, decay=0.0):
@@ -48,4 +48,8 @@ def test_each_trainable_weight_gets_the_optimiser_rate_and_decay_that_suit_it():
     assert named["pyramid.lateral.0.0.weight"] == (muon, 1, True)
     assert named["pyramid.lateral.0.1.bias"] == (adam, 1, False)
     assert named["proposer.towers.0.2.weight"] == (adam, 1, True)
-    assert {named[name][1] for name in trainable if name.startswith("trunk.")} == {TRUNK_RATE}
+    assert {named[name][1] for name in trainable if name.startswith("trunk.")} == {MOST_TRUNK_RATE}
+    gentle = {
+        group["peak"] for each in make_optimizers(network, 1e-3) for group in each.param_groups
+    }
+    assert gentle == {1e-3, TRUNK_RATE * 1e-3}
