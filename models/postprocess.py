@@ -54,8 +54,8 @@ def merge_views(
         placed = view.to_picture(boxes)
         has_area = (placed[:, 2:] - placed[:, :2] > LEAST_SIDE).all(1)
         trusted = has_area & view.trusts(boxes, picture_wh)
-        ceiling = trusted * np.where(priors.max(1) > spec.scoring.weak, 1, WEAK_CEILING)
-        parts.append((placed, sigmoid(logits), ceiling))
+        highest = np.where(priors.max(1) > spec.scoring.weak, 1, WEAK_CEILING)
+        parts.append((placed, sigmoid(logits), np.where(trusted, highest, 0)))
     boxes, qualities, ceiling = map(np.concatenate, zip(*parts, strict=True))
     qualities = np.minimum(qualities, ceiling[:, None])
 
