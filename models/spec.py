@@ -23,6 +23,7 @@ class NetworkConfig:
     Attributes:
         trunk: the name of a module in `models.network.trunks`.
         inner_widths: what the trunk's inner layers were pruned to; empty if they were not.
+        plain_stem: whether three plain convolutions stand for MobileNet's first layers.
         channels: the width of the feature pyramid.
         context: the width of the spatial pyramid over the coarsest map; 0 for none.
         hidden: the width of the head.
@@ -32,6 +33,7 @@ class NetworkConfig:
 
     trunk: str = "mobilenet"
     inner_widths: tuple[int, ...] = ()
+    plain_stem: bool = False
     channels: int = 64
     context: int = 128
     hidden: int = 384

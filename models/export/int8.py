@@ -1,10 +1,11 @@
 """int8: which layers use it, and the ranges of their values, which a checkpoint keeps.
 
-A layer is rounded in one of three ways, and one with no recorded range stays in floating point.
+A layer is rounded in one of four ways, and one with no recorded range stays in floating point.
 
 - balanced: it rounds its own input, channel by channel, and its weights.
 - whole: its output is rounded with one step, so that a ResNet's sums are integer too.
 - reading whole: its input is such an output, so only its weights are rounded.
+- reading pixels: the same, of an input that has 8 bits to begin with.
 """
 
 from collections import defaultdict
@@ -71,6 +72,8 @@ def round_network(network: Network, ranges: Arrays) -> None:
     spans = {name: torch.tensor(each).float() for name, each in ranges.items()}
     for name, layer in _named(network, _of_trunk(network.trunk.reading_whole)):
         network.set_submodule(name, RoundedWeights.of(layer))
+    for name, layer in _named(network, _of_trunk(network.trunk.reading_pixels if spans else ())):
+        network.set_submodule(name, nn.Sequential(Round(255, False), RoundedWeights.of(layer)))
     for name, layer in _named(network, _of_trunk(network.trunk.whole)):
         if name in spans:
             network.set_submodule(name, nn.Sequential(layer, Round.whole(spans[name])))

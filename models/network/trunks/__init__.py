@@ -30,8 +30,8 @@ class Trunk(nn.Module):
         widths: the channels of the three maps.
         frozen: it is never trained, and no checkpoint holds it.
         padded: it takes padding in its stride. If not, pictures are stretched to whole cells.
-        balanced, whole, reading_whole: patterns of the layers that run in int8, in each of the ways
-            that `models.export.int8` describes.
+        balanced, whole, reading_whole, reading_pixels: patterns of the layers that run in int8, in
+            each of the ways that `models.export.int8` describes.
     """
 
     widths: Sequence[int]
@@ -39,6 +39,7 @@ class Trunk(nn.Module):
     balanced: ClassVar[Sequence[str]] = ()
     whole: ClassVar[Sequence[str]] = ()
     reading_whole: ClassVar[Sequence[str]] = ()
+    reading_pixels: ClassVar[Sequence[str]] = ()
 
     def __init__(self, spec: ModelSpec, pretrained: bool, files: Path | None) -> None:
         super().__init__()

@@ -25,25 +25,51 @@ class MobileNet(Trunk):
     balanced = (
         *(f"body.blocks.[1-6].?.{name}" for name in ("conv", "conv_pw", "conv_pwl")),
         *(f"body.blocks.{block}.conv_dw" for block in ("1.?", "2.0")),
+        "stem.layers.[12]",
     )
+    reading_pixels = ("stem.layers.0",)
 
     def __init__(self, spec: ModelSpec, pretrained: bool, files: Path | None) -> None:
         super().__init__(spec, pretrained, files)
         body: Any = timm.create_model(NAME, pretrained, features_only=True, out_indices=(2, 3, 4))
         _refit(body)
         self.widths = body.feature_info.channels()
+        if spec.config.plain_stem:
+            body.conv_stem = body.bn1 = body.act1 = nn.Identity()
+            body.blocks[0] = body.blocks[1][0] = nn.Identity()
+        self.stem, self.body = PlainStem() if spec.config.plain_stem else Normalise(), body
         if spec.config.inner_widths:
             *inner, self.widths[-1] = spec.config.inner_widths
             for block, width in zip(inverted_residuals(body), inner, strict=True):
                 narrow_block(block, torch.arange(width))
             narrow_outputs(body.blocks[-1][0].conv, torch.arange(self.widths[-1]))
         # Early layers see the largest maps, so they cost the most to train and gain the least.
-        for early in (body.conv_stem, body.blocks[:2], body.blocks[2][0]):
+        for early in (self.stem, body.conv_stem, body.blocks[:2], body.blocks[2][0]):
             early.requires_grad_(False)
-        self.normalise, self.body = Normalise(), body
 
     def forward(self, pixels: Tensor) -> list[Tensor]:
-        return list(self.body(self.normalise(pixels)))
+        return list(self.body(self.stem(pixels)))
+
+
+class PlainStem(nn.Module):
+    """From (N, H, W, 3) uint8 pixels to a map at stride 4. `scripts.plain_stem` teaches it.
+
+    The layers that it replaces do little arithmetic, but spend it on wide maps at stride 2.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(
+            [nn.Conv2d(3, 16, 5, 2, 2), nn.Conv2d(16, 64, 3, 2, 1), nn.Conv2d(64, 24, 1)]
+        )
+        # It has the network's type, whatever is put in the place of the layers.
+        self.like = nn.Buffer(torch.empty(0), persistent=False)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        first, second, third = self.layers
+        x = pixels.permute(0, 3, 1, 2).to(self.like.dtype)
+        mapped: Tensor = third(second(first(x).relu()).relu())
+        return mapped
 
 
 class FoldedConv(nn.Module):
@@ -115,7 +141,7 @@ class ChannelGate(nn.Module):
 
 
 def inverted_residuals(body: Any) -> list[Any]:
-    return [block for stage in body.blocks[1:-1] for block in stage]
+    return [each for stage in body.blocks[1:-1] for each in stage if hasattr(each, "conv_pwl")]
 
 
 def narrow_block(block: Any, kept: Tensor) -> None:
