@@ -28,6 +28,7 @@ from models.pictures.decoding import decode
 from models.spec import DEFAULT_SIZE
 
 SQUARE = DEFAULT_SIZE, DEFAULT_SIZE
+ROUNDS = 20
 
 
 def stages(detector: Detector, jpeg: bytes) -> dict[str, Timing]:
@@ -88,7 +89,7 @@ def main(device: torch.device, models: list[str], yolo: Path | None) -> None:
             runs.update(contenders(detectors[-1]))
         except InputError as error:
             print(f"{name} is left out: {error}\n")
-    timings = race(runs, device)
+    timings = race(runs, device, ROUNDS)
     first = next(iter(timings.values())).median
     rows = [(name, each, f"{each.median / first:.2f}") for name, each in timings.items()]
     print_table(["a 640×640 JPEG to boxes", "ms", "ratio"], rows)

@@ -72,10 +72,12 @@ def timed(
     return Timing(times)
 
 
-def race(contenders: Mapping[str, Callable[[], object]], device: torch.device) -> dict[str, Timing]:
+def race(
+    contenders: Mapping[str, Callable[[], object]], device: torch.device, rounds: int = ROUNDS
+) -> dict[str, Timing]:
     """Time contenders in turns, so that a slow spell of the machine falls on all of them."""
     times: dict[str, list[float]] = defaultdict(list)
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for name, work in contenders.items():
             times[name] += timed(work, TURN_SECONDS, device, least=1).milliseconds
     return {name: Timing(each) for name, each in times.items()}

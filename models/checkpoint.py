@@ -81,7 +81,7 @@ class Checkpoint:
     def fingerprint(self) -> str:
         """Digest all that an export is made from."""
         config = self.spec.config  # Its other fields show in the weights.
-        made_from = config.trunk, config.levels, config.pooling, self.spec.scoring.trust
+        made_from = config.trunk, config.levels
         digest = hashlib.sha256(json.dumps(made_from).encode())
         for name, array in sorted(self._stored().items()):
             digest.update(name.encode())

@@ -24,8 +24,8 @@ def keep_freed() -> None:
 def keep_only_small() -> None:
     """Keep what a frame needs for the next one, and give a large photo's memory back at once."""
     if _glibc:
-        _glibc.mallopt(M_MMAP_THRESHOLD, 4 * 2**20)
-        _glibc.mallopt(M_TRIM_THRESHOLD, 16 * 2**20)
+        _glibc.mallopt(M_MMAP_THRESHOLD, 2 * 2**20)
+        _glibc.mallopt(M_TRIM_THRESHOLD, 8 * 2**20)
 
 
 def release_freed() -> None:

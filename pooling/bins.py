@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from pooling import geometry
+from pooling import geometry, levels
 from pooling.cells import Cells, cell_table, list_points
 from pooling.kernels.backends import has_kernels
 from pooling.kernels.job import Job
@@ -37,7 +37,7 @@ class BoxBins(Regions):
         channels_last: bool = False,
         sampling_ratio: int | None = None,
         aligned: bool = False,
-        choose_maps: Callable[[Tensor, list[float]], Tensor] = geometry.choose_maps,
+        choose_maps: Callable[[Tensor, list[float]], Tensor] = levels.choose_maps,
     ) -> None:
         super().__init__(maps)
         self.scales = check_scales(scales)

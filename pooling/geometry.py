@@ -11,9 +11,6 @@ from torch import Tensor
 
 from pooling.limits import FARTHEST, SPARE_SAMPLES, check_rois
 
-# A box is pooled from the finest map on which its mean side is under this many cells.
-MOST_CELLS = 16
-
 
 def pairs(flat: Sequence[int]) -> list[tuple[int, int]]:
     """Read a flat list two at a time: an operator's schema has no lists of pairs."""
@@ -34,17 +31,6 @@ def snap(cells: Tensor) -> Tensor:
     cells = cells.clamp(-FARTHEST, FARTHEST)
     whole = cells.long().to(cells.dtype)
     return whole + (2 * (cells - whole)).long().to(cells.dtype)
-
-
-def choose_maps(boxes: Tensor, scales: Sequence[float]) -> Tensor:
-    """Return the map of a fine-to-coarse pyramid that each of (K, 4) boxes is pooled from."""
-    if len(scales) == 1:
-        return torch.zeros_like(boxes[:, 0], dtype=torch.int64)
-    area = (boxes[:, 2:] - boxes[:, :2]).clamp(min=0).prod(1)
-    choice = torch.zeros_like(area, dtype=torch.int64)
-    for scale in scales[:-1]:
-        choice = choice + (area >= (MOST_CELLS / scale) ** 2)
-    return choice
 
 
 def cut_cells(low: Tensor, high: Tensor, bins: int, length: Tensor) -> tuple[Tensor, Tensor]:

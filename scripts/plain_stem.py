@@ -57,7 +57,7 @@ def with_plain_stem(checkpoint: Checkpoint, pixels: Tensor, steps: int = STEPS) 
 def _imitate(student: nn.Module, pixels: Tensor, maps: Tensor, then: nn.Module, steps: int) -> None:
     later = torch.cat([then(each) for each in maps.split(32)])
     spread, later_spread = (each.var((0, 2, 3)).mean() for each in (maps, later))
-    student.train().requires_grad_().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    student.train().requires_grad_().to(memory_format=torch.channels_last)
     new = [each.weight for each in student.modules() if isinstance(each, nn.Conv2d)]
     others = [each for each in student.parameters() if all(each is not one for one in new)]
     muon = Muon({"params": [each], "weight_decay": WEIGHT_DECAY} for each in new)
@@ -70,7 +70,7 @@ def _imitate(student: nn.Module, pixels: Tensor, maps: Tensor, then: nn.Module, 
             if step > MAP_SHARE * steps:
                 loss = MAP_WEIGHT * loss + mse_loss(then(mapped), later[rows]) / later_spread
         student.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         for optimizer, rate in ((muon, RATE), (adam, BIAS_RATE)):
             for group in optimizer.param_groups:
                 group["lr"] = rate * min(1, (step + 1) / WARM_UP) * (1 - step / steps)

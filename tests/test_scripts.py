@@ -1,6 +1,7 @@
 import re
 import subprocess
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,12 +14,13 @@ from models.network import Network
 from models.training.crops import Crops
 from scripts import average
 from scripts.add_context import with_context
-from scripts.dataset.__main__ import write
+from scripts.dataset.__main__ import thinned, write
 from scripts.dataset.annotations import Annotation, original_aspect, read_voc, read_yolo
 from scripts.dataset.clones import Clones, Files
 from scripts.dataset.completion import complete, label, load_finds
 from scripts.dataset.photos import Photo, distinct, read_source
 from scripts.dataset.sources import STREET, Source
+from scripts.plain_stem import with_plain_stem
 from scripts.prune import prune
 from tests.pictures import JPEG, PEOPLE, SAMPLE, labelled, overlaps, saved, street
 
@@ -71,6 +73,13 @@ def test_copies_and_held_out_photos_are_dropped():
     photos = [photo("a"), photo("copy", small), photo("b", saved(mirrored, "JPEG"))]
     assert [each.name for each in distinct(photos, [])] == ["a", "b"]
     assert [each.name for each in distinct(photos, [photo("dev", small)])] == ["b"]
+
+
+def test_only_footage_is_thinned():
+    road, yard = (replace(SOURCE, group=name, every=2) for name in ("road", "yard"))
+    photos = [photo(f"{s.group}{i}", source=s) for i in range(4) for s in (SOURCE, road, yard)]
+    names = sorted(each.name for each in thinned(photos, 3))
+    assert names == ["road0", "road3", "set0", "set1", "set2", "set3", "yard0", "yard3"]
 
 
 def test_only_omitted_boxes_are_added_and_they_are_marked(tmp_path):
@@ -135,6 +144,24 @@ def test_adding_the_context_block_changes_no_answer(sample_pixels):
     assert torch.equal(after, before)
     with pytest.raises(SystemExit, match="has a context block"):
         with_context(grown)
+
+
+def test_plain_stem_learns_what_the_first_layers_gave(sample_pixels):
+    torch.manual_seed(0)
+    start = Checkpoint.load(Path(__file__).parent / "models/stored/format-2-small.safetensors")
+    windows = torch.cat(sample_pixels[:256, :512].unflatten(0, (-1, 64)).split(64, 2))
+    with torch.no_grad():
+        wanted = Network.load(start).eval().trunk(windows)[0]
+
+    def error(checkpoint):
+        with torch.no_grad():
+            return (Network.load(checkpoint).eval().trunk(windows)[0] - wanted).norm()
+
+    untaught, taught = (with_plain_stem(start, windows, steps) for steps in (1, 150))
+    assert error(taught) < 0.6 * error(untaught)
+    assert not any(".conv_stem." in name for name in taught.weights)
+    with pytest.raises(SystemExit, match="no MobileNet stem"):
+        with_plain_stem(taught, windows)
 
 
 def test_average_takes_the_mean_of_the_weights_and_the_rest_from_the_last(tmp_path):

@@ -66,7 +66,7 @@ class Graph:
     def __init__(self, export: Export, name: str, threads: int) -> None:
         settings = CPU_SETTINGS | {"INFERENCE_NUM_THREADS": threads}
         compiled = _load(export, name, "CPU", settings)
-        self._requests, self.inputs = Requests(lambda: compiled), len(compiled.inputs)
+        self._requests = Requests(lambda: compiled)
 
     def __call__(self, *inputs: Array) -> list[Array]:
         with self._requests.run(*inputs) as outputs:
@@ -80,8 +80,7 @@ class ImageGraph:
     share them out, which wastes less, but each then needs its own copy of the model, some 40 MB.
     So that is done only while one shape is in use, and otherwise calls take turns.
 
-    A `coarse` graph runs in bf16 where the CPU has that, at the common sizes. At larger ones, the
-    places of its cells would not fit.
+    A `coarse` graph runs in bf16 where the CPU has that.
     """
 
     def __init__(
@@ -127,7 +126,7 @@ class ImageGraph:
 
     def _compile(self, shape: Shape | None, streams: int) -> Any:
         settings = CPU_SETTINGS | {"INFERENCE_NUM_THREADS": self._threads, "NUM_STREAMS": streams}
-        if shape and self._coarse and has_fast_int8() and _prefers_bf16():
+        if self._coarse and has_fast_int8() and _prefers_bf16():
             settings["INFERENCE_PRECISION_HINT"] = "bf16"
         settings = settings if self._device == "CPU" else {}
         return _load(self._export, self._name, self._device, settings, shape and (1, *shape, 3))

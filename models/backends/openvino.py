@@ -4,22 +4,29 @@
 """
 
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial, reduce
 from pathlib import Path
 
 import numpy as np
 
+from models import geometry
 from models.backends.base import Frame, LoadedBackend, Pooled, Prediction
 from models.backends.compiled import Graph, ImageGraph
 from models.backends.reductions import reduce_bins
+from models.boxes import Floats, nms
 from models.checkpoint import Checkpoint, Export
 from models.extras import needing_torch
+from models.geometry import CANDIDATES_PER_PROPOSAL, LEAST_CANDIDATES, OVERLAP, SIDES, Regions
 from models.spec import SCALES, STRIDES
 from pooling.arrays import pool_boxes
 
 # OpenVINO keeps kernels for each number of proposals that it meets, so that is rounded up to this.
 ROWS_STEP = 8
-INPUTS_WITHOUT_QUERIES = 4
+
+# (K, 4) boxes, (K, C) logits, and whether each was scored.
+Proposals = Sequence[geometry.Array]
+
+_cell_grid = lru_cache(8)(partial(geometry.cell_grid, np))
 
 
 class OpenVinoBackend(LoadedBackend):
@@ -31,9 +38,11 @@ class OpenVinoBackend(LoadedBackend):
         self.name, self.spec = name, checkpoint.spec
         self.device = "cpu" if device.lower() == "cpu" else device.upper()
         export = checkpoint.current_export() or _export(name, checkpoint, trunk_files)
-        self._propose, self._refine = Graph(export, "propose", 1), Graph(export, "refine", threads)
+        self._head = Graph(export, "head", threads)
+        if has_queries := "advise.xml" in export.files:
+            self._choose, self._advise = Graph(export, "propose", 1), Graph(export, "advise", 1)
         # bf16 loses nothing beside int8, unless the trunk gives coordinates, as queries hold.
-        coarse = bool(checkpoint.ranges) and self._propose.inputs == INPUTS_WITHOUT_QUERIES
+        coarse = bool(checkpoint.ranges) and not has_queries
         self._features = ImageGraph(export, "features", device.upper(), threads, coarse)
         self.streams = self._features.streams
         self._grids = [(n, n) for n in self.spec.config.levels]
@@ -43,20 +52,61 @@ class OpenVinoBackend(LoadedBackend):
         return [self._predict(frame) for frame in frames]
 
     def _predict(self, frame: Frame) -> Prediction:
-        with self._features.run(frame.pixels[None]) as (dense, cells, *rest):
+        with self._features.run(frame.pixels[None]) as (dense, *rest):
             maps, queries = rest[: len(STRIDES)], rest[len(STRIDES) :]
-            bounds = np.array([*frame.size_wh, *frame.quota], np.float32)
-            rows = self._propose(dense, cells, bounds, frame.boxes, *queries)
-            count = len(rows[0])
-            filled = np.resize(np.arange(count), count + -count % ROWS_STEP)
-            *proposals, rois, choice = (each[filled] for each in rows)
-            pool = partial(pool_boxes, rois=rois, choice=choice, scales=SCALES, grids=self._grids)
-            bins = reduce_bins(self.spec.config.pooling, maps, pool, partial(pool, mean=True))
-            refined = self._refine(bins, *proposals, *queries) if count else proposals
+            proposals = self._propose(frame, dense[0], maps, queries)
+            count = len(proposals[0])
+            rows = np.arange(count + -count % ROWS_STEP).clip(max=count - 1)
+            filled = [each[rows] for each in proposals]
+            regions = geometry.locate_regions(np, filled[0])
+            bins = self._pool(maps, regions)
+            boxes, logits = self._refine(bins, filled, regions, queries) if count else filled[:2]
             # The next frame overwrites these maps.
             kept = [each[0].copy() for each in maps if frame.keep_pooled]
-        pooled = Pooled(rois[:count, 1:], choice[:count], bins[:count], kept) if kept else None
-        return Prediction(refined[0][:count], refined[1][:count], rows[0], rows[1], pooled)
+        corners, choice = regions
+        pooled = Pooled(corners[:count], choice[:count], bins[:count], kept) if kept else None
+        return Prediction(boxes[:count], logits[:count], proposals[0], proposals[1], pooled)
+
+    def _propose(
+        self, frame: Frame, dense: Floats, maps: Sequence[Floats], queries: Sequence[Floats]
+    ) -> Proposals:
+        boxes, logits = select(dense, _cell_grid(tuple(each.shape[1:3] for each in maps)), frame)
+        if queries:
+            bounds = np.array([*frame.size_wh, *frame.quota], np.float32)
+            boxes, logits = self._choose(*queries, boxes, logits, bounds)
+        unscored = np.zeros((len(frame.boxes), logits.shape[1]), np.float32)
+        boxes = np.concatenate([boxes, frame.boxes])
+        return boxes, np.concatenate([logits, unscored]), np.arange(len(boxes)) < len(logits)
+
+    def _pool(self, maps: Sequence[Floats], regions: Regions) -> Floats:
+        corners, choice = regions
+        rois = np.concatenate([np.zeros_like(corners[:, :1]), corners], 1)
+        pool = partial(pool_boxes, rois=rois, choice=choice, scales=SCALES, grids=self._grids)
+        bins: Floats = reduce_bins(self.spec.config.pooling, maps, pool, partial(pool, mean=True))
+        return bins
+
+    def _refine(
+        self, bins: Floats, proposals: Proposals, regions: Regions, queries: Sequence[Floats]
+    ) -> tuple[Floats, Floats]:
+        hints, reach = geometry.describe(np, proposals, regions), None
+        if queries:
+            advice, reach = self._advise(*queries, proposals[0])
+            hints = np.concatenate([hints, advice], 1)
+        (outputs,) = self._head(bins, hints)
+        return geometry.correct(np, proposals, outputs, self.spec.scoring.trust, reach)
+
+
+def select(dense: Floats, cells: Floats, frame: Frame) -> tuple[Floats, Floats]:
+    """Return the boxes and logits that `network.proposer.select` keeps of (A, C + 4) outputs."""
+    logits, sides = dense[:, : -len(SIDES)], dense[:, -len(SIDES) :]
+    best, (most, least_logit) = reduce(np.maximum, logits.T), frame.quota
+    (likely,) = (best > least_logit).nonzero()
+    candidates = max(CANDIDATES_PER_PROPOSAL * most, LEAST_CANDIDATES)
+    chosen = likely[(-best[likely]).argsort(kind="stable")[:candidates]]
+    boxes = geometry.cell_boxes(np, sides[chosen], cells[chosen])
+    boxes = boxes.clip(0, np.array(frame.size_wh * 2, np.float32))
+    kept = nms(boxes, best[chosen], OVERLAP)[:most]
+    return boxes[kept], logits[chosen[kept]]
 
 
 def _export(name: str, checkpoint: Checkpoint, trunk_files: Path | None) -> Export:

@@ -11,8 +11,8 @@ from models.backends.base import Frame, LoadedBackend, Pooled, Prediction
 from models.backends.devices import choose_device
 from models.boxes import Floats
 from models.checkpoint import Checkpoint
+from models.geometry import locate_regions
 from models.network import Network
-from models.network.head import locate_regions
 from models.network.proposer import Bounds, Proposals
 
 GPU_BATCH = 8
@@ -63,7 +63,7 @@ class TorchBackend(LoadedBackend):
     def _pooled(
         self, proposals: Proposals, values: Tensor, maps: Sequence[Tensor], frame: int
     ) -> Pooled:
-        regions, choice = locate_regions(proposals.boxes)
+        regions, choice = locate_regions(torch, proposals.boxes)
         bins = values[:, self.network.head.columns_by_bin()]
         own = [_array(each[frame].permute(1, 2, 0)) for each in maps]
         return Pooled(_array(regions), choice.cpu().numpy(), _array(bins), own)

@@ -28,7 +28,7 @@ def with_export(checkpoint: Checkpoint) -> Checkpoint:
 
 
 def export(checkpoint: Checkpoint, trunk_files: Path | None = None) -> Export:
-    """Trace the three graphs. Layers with a recorded range become int8."""
+    """Trace the graphs. Layers with a recorded range become int8."""
     stored = checkpoint.as_stored()
     network = Network.load(stored, trunk_files).eval().requires_grad_(False)
     graphs = split_network(network, stored.ranges)

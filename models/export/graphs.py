@@ -1,7 +1,6 @@
-"""The network as three graphs. Our RoI kernel runs between the last two.
+"""The network's layers as graphs. `models.geometry` and our RoI kernel run between them.
 
-Shapes: A cells, K proposals, G boxes from a caller, C classes. A trunk's queries, if it has any,
-are one more output of the first graph and one more input of the others.
+Shapes: A cells, K proposals, C classes. A trunk with queries has two graphs more.
 """
 
 from collections.abc import Sequence
@@ -11,8 +10,7 @@ from torch import Tensor, nn
 
 from models.checkpoint import Arrays
 from models.export.int8 import HEAD, round_network
-from models.network import Features, Network
-from models.network.head import locate_regions
+from models.network import Network
 from models.network.proposer import Bounds, Proposals
 from models.spec import STRIDES
 
@@ -27,44 +25,38 @@ class _Part(nn.Module):
 
 
 class FeaturesGraph(_Part):
-    """From (1, H, W, 3) pixels to dense outputs, cells, and three (1, H, W, channels) maps."""
+    """From (1, H, W, 3) pixels to dense outputs, three (1, H, W, channels) maps and any queries."""
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
-        dense, cells, maps, queries = self.network(pixels)
-        outputs = dense, cells, *(each.permute(0, 2, 3, 1) for each in maps)
+        dense, _, maps, queries = self.network(pixels)
+        outputs = dense, *(each.permute(0, 2, 3, 1) for each in maps)
         return outputs if queries is None else (*outputs, queries)
 
 
+class HeadGraph(_Part):
+    """From (K, bins, channels) values and (K, hints) to the head's outputs."""
+
+    def forward(self, bins: Tensor, hints: Tensor) -> Tensor:
+        outputs: Tensor = self.network.head.layers(bins.flatten(1), hints)
+        return outputs
+
+
 class ProposeGraph(_Part):
-    """From those, `Bounds` and (G, 4) boxes to `Proposals`, (K, 5) rois and each one's map."""
+    """From queries, the dense network's boxes and logits, and `Bounds` to the trunk's choice."""
 
     def forward(
-        self,
-        dense: Tensor,
-        cells: Tensor,
-        bounds: Tensor,
-        given: Tensor,
-        queries: Tensor | None = None,
-    ) -> tuple[Tensor, ...]:
-        features = Features(dense, cells, (), queries)
-        proposals = self.network.propose(features, 0, Bounds.unpack(bounds)).plus(given)
-        regions, choice = locate_regions(proposals.boxes)
-        return *proposals, torch.cat([torch.zeros_like(regions[:, :1]), regions], 1), choice
+        self, queries: Tensor, boxes: Tensor, logits: Tensor, bounds: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        dense = Proposals.of(boxes, logits)
+        chosen = self.network.trunk.propose(queries[0], dense, Bounds.unpack(bounds))
+        return chosen.boxes, chosen.logits
 
 
-class RefineGraph(_Part):
-    """From (K, bins, channels) values and `Proposals` to (K, 4) boxes and (K, C) logits."""
+class AdviseGraph(_Part):
+    """From queries and (K, 4) boxes to the trunk's (K, hints) and (K, 1) reach."""
 
-    def forward(
-        self,
-        bins: Tensor,
-        boxes: Tensor,
-        logits: Tensor,
-        scored: Tensor,
-        queries: Tensor | None = None,
-    ) -> tuple[Tensor, ...]:
-        proposals = Proposals(boxes, logits, scored)
-        return tuple(self.network.refine(bins.flatten(1), [proposals], queries))
+    def forward(self, queries: Tensor, boxes: Tensor) -> tuple[Tensor, Tensor]:
+        return self.network.trunk.advise(queries[0], boxes, False)
 
 
 @torch.no_grad()
@@ -77,19 +69,19 @@ def split_network(network: Network, ranges: Arrays) -> dict[str, tuple[nn.Module
         ranges = ranges | {HEAD: ranges[HEAD][:, order]}
     round_network(network, ranges)
 
-    def rows(example: Tensor) -> tuple[Tensor, list[int]]:
-        return example, [-1, *example.shape[1:]]
+    def rows(*shape: int) -> tuple[Tensor, list[int]]:
+        return torch.zeros(3, *shape), [-1, *shape]
 
-    pixels = torch.zeros(1, 64, 96, 3, dtype=torch.uint8)
-    dense, cells, *rest = FeaturesGraph(network)(pixels)
-    queries = [(each, list(each.shape)) for each in rest[len(STRIDES) :]]
-    bounds, given = torch.tensor([96.0, 64, 20, -100]), torch.tensor([[8.0, 8, 40, 40]] * 3)
-    *proposals, _, _ = ProposeGraph(network)(dense, cells, bounds, given, *rest[len(STRIDES) :])
-    config = network.spec.config
-    bins = torch.zeros(len(proposals[0]), config.bins, config.channels)
-    to_propose = (dense, [1, -1, dense.shape[2]]), rows(cells), (bounds, [4]), rows(given)
-    return {
+    pixels, spec = torch.zeros(1, 64, 96, 3, dtype=torch.uint8), network.spec
+    hints = network.head.layers.hints.in_features
+    to_head = rows(spec.config.bins, spec.config.channels), rows(hints)
+    graphs: dict[str, tuple[nn.Module, Inputs]] = {
         "features": (FeaturesGraph(network), [(pixels, [1, -1, -1, 3])]),
-        "propose": (ProposeGraph(network), [*to_propose, *queries]),
-        "refine": (RefineGraph(network), [*map(rows, (bins, *proposals)), *queries]),
+        "head": (HeadGraph(network), to_head),
     }
+    for example in FeaturesGraph(network)(pixels)[1 + len(STRIDES) :]:
+        queries, bounds = (example, list(example.shape)), (torch.tensor([96.0, 64, 20, -100]), [4])
+        to_propose = queries, rows(4), rows(len(spec.classes)), bounds
+        graphs["propose"] = ProposeGraph(network), to_propose
+        graphs["advise"] = AdviseGraph(network), [queries, rows(4)]
+    return graphs

@@ -47,7 +47,7 @@ def measure_ranges(network: Network, run: Callable[[], object]) -> Arrays:
     hooks = [
         layer.register_forward_hook(partial(watch, name))
         for patterns, watch in (
-            (_balanced(network), watch_input),
+            (_balanced(network) + _of_trunk(network.trunk.reading_pixels), watch_input),
             (_of_trunk(network.trunk.whole), watch_output),
         )
         for name, layer in _named(network, patterns)
@@ -72,8 +72,9 @@ def round_network(network: Network, ranges: Arrays) -> None:
     spans = {name: torch.tensor(each).float() for name, each in ranges.items()}
     for name, layer in _named(network, _of_trunk(network.trunk.reading_whole)):
         network.set_submodule(name, RoundedWeights.of(layer))
-    for name, layer in _named(network, _of_trunk(network.trunk.reading_pixels if spans else ())):
-        network.set_submodule(name, nn.Sequential(Round(255, False), RoundedWeights.of(layer)))
+    for name, layer in _named(network, _of_trunk(network.trunk.reading_pixels)):
+        if name in spans:
+            network.set_submodule(name, nn.Sequential(Round(255, False), RoundedWeights.of(layer)))
     for name, layer in _named(network, _of_trunk(network.trunk.whole)):
         if name in spans:
             network.set_submodule(name, nn.Sequential(layer, Round.whole(spans[name])))

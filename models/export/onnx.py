@@ -20,8 +20,8 @@ from torchvision.ops import box_iou, nms, roi_pool
 from models.backends.reductions import reduce_bins
 from models.checkpoint import Checkpoint
 from models.detections import SearchOptions
+from models.geometry import locate_regions
 from models.network import Network
-from models.network.head import locate_regions
 from models.network.proposer import Bounds, ScoredBoxes, where
 from models.pictures.views import CANVASES
 from models.postprocess import LEAST_QUALITY, LEAST_SIDE, WEAK_CEILING, choose_quota
@@ -93,7 +93,7 @@ class WholeDetector(nn.Module):
         return padded.permute(0, 2, 3, 1), size_wh
 
     def _pool(self, maps: Sequence[Tensor], boxes: Tensor) -> Tensor:
-        regions, choice = locate_regions(boxes)
+        regions, choice = locate_regions(torch, boxes)
 
         def pool(bins: Any, maps: Sequence[Tensor]) -> Tensor:
             # Every map pools every box, but one that is not its own shrinks to a cell.

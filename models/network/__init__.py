@@ -13,8 +13,9 @@ from torch import Tensor, nn
 
 from models.checkpoint import Arrays, Checkpoint
 from models.errors import CheckpointError
+from models.geometry import cell_grid
 from models.network.head import SppHead
-from models.network.proposer import Bounds, DenseProposer, Proposals, ScoredBoxes, cell_grid, select
+from models.network.proposer import Bounds, DenseProposer, Proposals, ScoredBoxes, select
 from models.network.pyramid import FeaturePyramid
 from models.network.trunks import find_trunk
 from models.spec import STRIDES, ModelSpec
@@ -84,7 +85,8 @@ class Network(nn.Module):
         """Run the convolutions on (N, H, W, 3) uint8 pixels, whose sides are multiples of 32."""
         outputs = self.trunk(pixels)
         maps = self.pyramid(outputs[: len(STRIDES)])
-        return Features(self.proposer(maps), cell_grid(maps), maps, *outputs[len(STRIDES) :])
+        cells = cell_grid(torch, [each.shape[2:] for each in maps], pixels.device)
+        return Features(self.proposer(maps), cells, maps, *outputs[len(STRIDES) :])
 
     def propose(self, features: Features, image: int, bounds: Bounds) -> Proposals:
         own = select(features.dense[image], features.cells, bounds)

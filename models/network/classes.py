@@ -7,8 +7,8 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from models.checkpoint import Checkpoint
-from models.network.head import hint_names
-from models.network.proposer import FIRST_LOGIT, SIDES
+from models.geometry import SIDES, hint_names
+from models.network.proposer import FIRST_LOGIT
 from models.network.trunks import find_trunk
 
 

@@ -11,14 +11,12 @@ from torch import Tensor, nn
 from torchvision.ops import nms
 
 from models.backends.base import Quota
+from models.geometry import CANDIDATES_PER_PROPOSAL, LEAST_CANDIDATES, OVERLAP, SIDES, cell_boxes
 from models.network.pyramid import conv_norm
 from models.spec import STRIDES
 
-SIDES = ("left", "top", "right", "bottom")
 # Every cell starts as unlikely, with a box some five cells wide.
 FIRST_LOGIT, FIRST_LOG_DISTANCE = -4.6, 1.0
-LEAST_CANDIDATES, CANDIDATES_PER_PROPOSAL = 400, 4
-OVERLAP = 0.7
 
 
 class ScoredBoxes(NamedTuple):
@@ -90,22 +88,10 @@ def _tower(channels: int, classes: int) -> nn.Sequential:
     return nn.Sequential(conv_norm(channels, channels, 3), nn.ReLU(), predict)
 
 
-def cell_grid(maps: Sequence[Tensor]) -> Tensor:
-    """Return the (A, 3) x, y and stride of each cell of (N, channels, H, W) maps."""
-    cells = []
-    for each, stride in zip(maps, STRIDES, strict=True):
-        ys, xs = (torch.arange(each.shape[axis], device=each.device).float() for axis in (2, 3))
-        y, x = torch.meshgrid(ys + 0.5, xs + 0.5, indexing="ij")
-        cells.append(stride * torch.stack([x, y, torch.ones_like(x)], 2).flatten(0, 1))
-    return torch.cat(cells)
-
-
 def decode(dense: Tensor, cells: Tensor) -> ScoredBoxes:
     """Turn (..., A, C + 4) outputs into boxes, in fp32 whatever the network ran in."""
     logits, sides = dense[..., : -len(SIDES)].float(), dense[..., -len(SIDES) :].float()
-    reach = sides.clamp(max=5).exp() * cells[:, 2:]
-    boxes = torch.cat([cells[:, :2] - reach[..., :2], cells[:, :2] + reach[..., 2:]], -1)
-    return ScoredBoxes(boxes, logits)
+    return ScoredBoxes(cell_boxes(torch, sides, cells), logits)
 
 
 def select(dense: Tensor, cells: Tensor, bounds: Bounds) -> Proposals:

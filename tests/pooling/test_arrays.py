@@ -6,8 +6,8 @@ import torch
 
 import pooling
 from pooling.arrays import pool_boxes
-from pooling.geometry import choose_maps
 from pooling.kernels.cpu import jit
+from pooling.levels import choose_maps
 from tests.pooling.oracle import AWKWARD_BOXES
 from tests.pooling.process import python
 

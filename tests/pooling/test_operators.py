@@ -5,9 +5,9 @@ import torch
 from torch.testing import assert_close
 
 import pooling
-from pooling.geometry import choose_maps
 from pooling.kernels.job import Job
 from pooling.kernels.ops import pool_bins, pool_bins_backward
+from pooling.levels import choose_maps
 from tests.pooling.oracle import AWKWARD_BOXES, REDUCTIONS
 from tests.pooling.process import python
 

@@ -14,7 +14,8 @@ from torch.nn.utils import fuse_conv_bn_weights
 from torchvision.ops import box_area, box_convert, box_iou
 
 from models.errors import CheckpointError
-from models.network.proposer import SIDES, Bounds, Proposals, where
+from models.geometry import SIDES
+from models.network.proposer import Bounds, Proposals, where
 from models.network.trunks import Normalise, Trunk
 from models.spec import ALIASES, ModelSpec
 

@@ -13,10 +13,11 @@ from PIL import Image
 from models import Detector, InputError
 from models.backends import Frame, Quota
 from models.backends.compiled import RECENT, ImageGraph
-from models.backends.openvino import ROWS_STEP
+from models.backends.openvino import ROWS_STEP, select
 from models.backends.reductions import reduce_bins
 from models.backends.runtime import ov
 from models.checkpoint import Checkpoint
+from models.geometry import cell_grid
 from models.pictures.sources import read_picture
 from models.pictures.views import plan_views
 from pooling.arrays import pool_boxes
@@ -98,6 +99,23 @@ def test_boxes_do_not_depend_on_how_many_there_are(detector):
         assert len(each.boxes) == len(each.logits) == count
         assert_allclose(each.boxes, found[-1].boxes[:count], atol=1e-3)
         assert_allclose(each.logits, found[-1].logits[:count], atol=1e-3)
+
+
+@pytest.mark.parametrize("quota", [Quota(), Quota(5, 0), Quota(0), Quota(10**6, -1), Quota(9, 99)])
+def test_arrays_give_the_proposals_that_tensors_do(quota):
+    import torch
+
+    from models.network import proposer
+
+    shapes, size = [(24, 32), (12, 16), (6, 8)], (250, 170)
+    cells = cell_grid(np, shapes)
+    dense = np.random.default_rng(0).normal(size=(len(cells), 6)).astype(np.float32)
+    dense[:, 2:] = 1 + dense[:, 2:] / 4
+    bounds = proposer.Bounds.of(size, quota, torch.device("cpu"))
+    wanted = proposer.select(torch.tensor(dense), cell_grid(torch, shapes), bounds)
+    boxes, logits = select(dense, cells, Frame(None, size, quota))
+    assert_allclose(boxes, wanted.boxes, atol=1e-3)
+    assert_allclose(logits, wanted.logits)
 
 
 @pytest.mark.parametrize("name", ["detector", "plain"])

@@ -99,9 +99,8 @@ def test_shipped_ranges_fit_this_release_of_transformers(detr_folder, sample_pix
 
 
 @pytest.mark.parametrize("model", ["detector", "large"])
-def test_model_for_any_shape_computes_what_a_fixed_one_does(request, model, monkeypatch):
+def test_model_for_any_shape_computes_what_a_fixed_one_does(request, model):
     graph = request.getfixturevalue(model).backend._features
-    monkeypatch.setattr(graph, "_coarse", False)  # The model for any shape has no bf16.
     pixels = np.array(street().resize((640, 480)))[None]
     fixed, dynamic = (graph._compile(shape, 1)([pixels]).to_tuple() for shape in ((480, 640), None))
     for first, second in zip(fixed, dynamic, strict=True):

@@ -1,11 +1,12 @@
 import pytest
 import torch
 
-from models.network.proposer import Proposals, ScoredBoxes, cell_grid
+from models.geometry import cell_grid
+from models.network.proposer import Proposals, ScoredBoxes
 from models.training.assign import CELLS_PER_BOX, assign_cells, assign_proposals
 from models.training.crops import Truth
 
-CELLS = cell_grid([torch.empty(1, 1, side, side) for side in (64, 32, 16)])
+CELLS = cell_grid(torch, [(side, side) for side in (64, 32, 16)])
 
 
 def truth(*rows):
