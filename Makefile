@@ -17,13 +17,22 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+benchmark: PEER = $(if $(YOLO),--yolo "$(YOLO)")
+benchmark: ACCURACY = $(BIN)/python -m benchmarks.accuracy "$(DEV_JSON)" $(PEER)
 benchmark: .venv/installed-dev
 	$(BIN)/python -m benchmarks.roi_pool
 	$(BIN)/python -m benchmarks.roi_align
 	$(BIN)/python -m benchmarks.roi_reductions
-	$(BIN)/python -m benchmarks.detector $(if $(YOLO),--yolo "$(YOLO)")
+	$(BIN)/python -m benchmarks.detector $(PEER)
+	$(if $(DEV_JSON),$(ACCURACY))
+	$(if $(DEV_JSON),$(BIN)/python -m benchmarks.accuracy "$(DEV_JSON)" --models small --forms fp32)
+	for isa in AVX2_VNNI AVX2; do \
+		export ONEDNN_MAX_CPU_ISA=$$isa; echo "Held to $$isa"; \
+		$(BIN)/python -m benchmarks.detector --models small $(PEER) \
+		$(if $(DEV_JSON),&& $(ACCURACY) --models small) || exit; \
+	done
 	$(BIN)/python -m benchmarks.service
-	$(if $(DEV_JSON),$(BIN)/python -m benchmarks.accuracy "$(DEV_JSON)" $(if $(YOLO),--yolo "$(YOLO)"))
+	$(BIN)/python -m benchmarks.install
 
 # Installs nothing: it takes .venv if that exists, and else the machine's own Python.
 gpu-check: PYTHON := $(firstword $(wildcard $(BIN)/python) $(PYTHON))

@@ -31,16 +31,10 @@ def iou(first: Floats, second: Floats) -> Floats:
     return shared / np.maximum(area(first)[:, None] + area(second) - shared, 1e-12)
 
 
-def nms(boxes: Floats, scores: Floats, overlap: float) -> Integers:
+def nms(boxes: Floats, scores: Floats, overlap: float, most: int | None = None) -> Integers:
     """Return, best first, the boxes that no better kept box overlaps by more than `overlap`."""
-    left, kept = np.argsort(-scores, kind="stable"), list[int]()
-    while len(left):  # In blocks: one matrix serves a usual picture, and a crowd's stays small.
-        block, left = left[:256], left[256:]
-        free, start = np.ones(len(block), bool), len(kept)
-        for i, apart in enumerate(iou(boxes[block], boxes[block]) <= overlap):
-            if free[i]:
-                kept.append(block[i])
-                free &= apart
-        if len(left):
-            left = left[(iou(boxes[kept[start:]], boxes[left]) <= overlap).all(0)]
-    return np.array(kept, np.int64)
+    from models.suppression import suppress  # Numba is slow to import.
+
+    order = np.argsort(-scores, kind="stable")
+    kept = np.empty_like(order[:most])
+    return order[kept[: suppress(np.array(boxes[order].T, float, order="C"), overlap, kept)]]

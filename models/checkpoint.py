@@ -17,6 +17,8 @@ from models.files import replacing
 from models.spec import ModelSpec, NetworkConfig, Scoring
 
 FORMAT_VERSION = 3
+# Raise this when what goes in or out of a graph changes, and older exports count as stale.
+GRAPHS_VERSION = 1
 PRESETS = {
     name: Path(__file__).parent / f"weights/{name}.safetensors" for name in ("small", "large")
 }
@@ -81,7 +83,7 @@ class Checkpoint:
     def fingerprint(self) -> str:
         """Digest all that an export is made from."""
         config = self.spec.config  # Its other fields show in the weights.
-        made_from = config.trunk, config.levels
+        made_from = GRAPHS_VERSION, config.trunk, config.levels
         digest = hashlib.sha256(json.dumps(made_from).encode())
         for name, array in sorted(self._stored().items()):
             digest.update(name.encode())

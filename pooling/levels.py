@@ -9,6 +9,9 @@ MOST_CELLS = 16
 
 def choose_maps(boxes: Any, scales: Sequence[float]) -> Any:
     """Return the map of a fine-to-coarse pyramid that each of (K, 4) boxes is pooled from."""
+    choice = 0 * (boxes[:, 0] < 0)
+    if len(scales) == 1:
+        return choice
     sides = (boxes[:, 2:] - boxes[:, :2]).clip(min=0)
     area = sides[:, 0] * sides[:, 1]
-    return sum((area >= (MOST_CELLS / scale) ** 2 for scale in scales[:-1]), 0 * (area < 0))
+    return sum((area >= (MOST_CELLS / scale) ** 2 for scale in scales[:-1]), choice)

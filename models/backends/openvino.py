@@ -105,12 +105,12 @@ def select(dense: Floats, cells: Floats, frame: Frame) -> tuple[Floats, Floats]:
     chosen = likely[(-best[likely]).argsort(kind="stable")[:candidates]]
     boxes = geometry.cell_boxes(np, sides[chosen], cells[chosen])
     boxes = boxes.clip(0, np.array(frame.size_wh * 2, np.float32))
-    kept = nms(boxes, best[chosen], OVERLAP)[:most]
+    kept = nms(boxes, best[chosen], OVERLAP, most)
     return boxes[kept], logits[chosen[kept]]
 
 
 def _export(name: str, checkpoint: Checkpoint, trunk_files: Path | None) -> Export:
-    with needing_torch(f"{name}, which holds no export,"):
+    with needing_torch(f"{name}, which holds no current export,"):
         from models.export import cached_export
 
         return cached_export(checkpoint, trunk_files)
