@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from models.backends import Prediction, Quota
-from models.boxes import Floats, Integers, iou, nms
+from models.boxes import Floats, Integers, nms
 from models.detections import DEFAULT_DETECTIONS, Detections, SearchOptions
 from models.pictures.views import View
 from models.spec import ModelSpec, Scoring
@@ -22,8 +22,6 @@ PROPOSALS_PER_OBJECT = 3
 WEAK_CEILING = 0.3
 # An exhaustive search takes proposals this far under the logit that it asks for, down to a floor.
 MARGIN, FLOOR, UNLIMITED = 0.5, -4.5, 10**6
-# Rows of an overlap matrix at a time, so that a crowd's stays small.
-BLOCK = 256
 
 
 def choose_quota(scoring: Scoring, options: SearchOptions) -> Quota:
@@ -33,9 +31,8 @@ def choose_quota(scoring: Scoring, options: SearchOptions) -> Quota:
     usual = Quota().least_logit
     if options.exhaustive:
         return Quota(UNLIMITED, min(usual, max(float(asked) - MARGIN, FLOOR)))
-    most = PROPOSALS_PER_OBJECT * max(options.max_detections, DEFAULT_DETECTIONS)
     least = max(usual, scoring.weak) if sigmoid(asked) > WEAK_CEILING else usual
-    return Quota(min(most, UNLIMITED), least)
+    return Quota(_most_proposals(options), least)
 
 
 def merge_views(
@@ -62,20 +59,21 @@ def merge_views(
     # Merging only lowers a score, so a box that starts under `min_score` is merely a vote.
     wanted = (as_score(qualities, spec.scoring) >= options.min_score) & (qualities > LEAST_QUALITY)
     wanted &= [name in options.labels for name in spec.classes]
-    found: list[tuple[Integers, Floats, Floats, Integers]]
-    found = [(np.empty(0, int), np.empty((0, 4)), np.empty(0), np.empty(0, int))]
-    for class_id in np.flatnonzero(wanted.any(0)):
+    found = []
+    # An empty picture passes through too, so that a warm-up on one compiles the loops.
+    for class_id in np.flatnonzero(wanted.any(0)).tolist() or [0]:
         quality, sources = qualities[:, class_id], np.flatnonzero(wanted[:, class_id])
         kept = sources[nms(boxes[sources], quality[sources], spec.scoring.same)]
         merged = _merge(boxes, quality, ceiling, kept, spec.scoring)
         found.append((kept, *merged, np.full(len(kept), class_id)))
-    sources, xyxy, scores, class_ids = map(np.concatenate, zip(*found, strict=True))
+    sources, xyxy, softened, class_ids = map(np.concatenate, zip(*found, strict=True))
+    scores = as_score(softened, spec.scoring)
 
     order = np.argsort(-scores, kind="stable")[: (scores >= options.min_score).sum()]
     warnings = () if options.exhaustive else _cuts(len(order), predictions, spec.scoring, options)
     order = order if options.exhaustive else order[: options.max_detections]
-    detections = Detections(xyxy, scores, class_ids, spec.classes, warnings)
-    return detections[order], sources[order]
+    fields = xyxy[order].round(1), scores[order], class_ids[order]
+    return Detections(*fields, spec.classes, warnings), sources[order]
 
 
 def as_score(quality: Floats, scoring: Scoring) -> Floats:
@@ -90,25 +88,23 @@ def _logit(shares: Floats) -> Floats:
     return 2 * np.arctanh(np.clip(2 * shares - 1, -1 + 1e-12, 1 - 1e-12))
 
 
+def _most_proposals(options: SearchOptions) -> int:
+    most = PROPOSALS_PER_OBJECT * max(options.max_detections, DEFAULT_DETECTIONS)
+    return min(most, UNLIMITED) if options.proposals is None else 0
+
+
 def _merge(
     boxes: Floats, quality: Floats, ceiling: Floats, kept: Integers, scoring: Scoring
 ) -> tuple[Floats, Floats]:
-    """Return the (D, 4) boxes and (D,) scores of the `kept` ones, which come best first.
+    """Return the (D, 4) boxes and (D,) qualities of the `kept` ones, which come best first.
 
-    Boxes of one object vote on its sides (Gidaris and Komodakis 2015), and a box that partly
-    overlaps a better one loses score (Bodla et al. 2017).
+    A box that partly overlaps a better one loses quality (Bodla et al. 2017).
     """
-    merged, crowding = np.empty((len(kept), 4)), np.empty(len(kept))
-    for start in range(0, len(kept), BLOCK):
-        rows = slice(start, start + BLOCK)
-        overlap = iou(boxes[kept[rows]], boxes)
-        voters = (overlap >= scoring.same) & (ceiling >= quality[kept[rows], None])
-        votes = voters * (overlap * quality) ** 2
-        # Not `@`, which would wake BLAS's threads to spin beside the model's.
-        merged[rows] = np.einsum("dk,kc->dc", votes, boxes) / votes.sum(1, keepdims=True)
-        crowding[rows] = np.tril(overlap[:, kept], start - 1).max(1)
-    softened = quality[kept] * np.exp(-(crowding**2) / scoring.softness)
-    return merged.round(1), as_score(softened, scoring)
+    from models.suppression import vote  # Numba is slow to import.
+
+    merged, crowding = np.zeros((len(kept), 4)), np.zeros(len(kept))
+    vote(boxes.T.copy(), quality.copy(), ceiling, kept, scoring.same, merged, crowding)
+    return merged, quality[kept] * np.exp(crowding * crowding / -scoring.softness)
 
 
 def _cuts(
@@ -118,7 +114,7 @@ def _cuts(
     if count > options.max_detections:
         given = options.max_detections
         return (f"Only the best {given} of {count} objects are given; raise max_detections.",)
-    most = choose_quota(scoring, options).most
+    most = _most_proposals(options)
     weakest = [each.priors.max(1).min() for each in predictions if 0 < most <= len(each.priors)]
     if weakest and as_score(sigmoid(np.array(weakest)), scoring).max() >= options.min_score:
         return (f"The search stopped at {most} proposals; raise max_detections for more objects.",)

@@ -13,4 +13,6 @@ def test_iou_and_nms_are_torchvisions(count):
     boxes = np.hstack([corners, corners + rng.uniform(1, 80, (count, 2))])
     tensor = torch.tensor(boxes)
     assert iou(boxes, boxes[:9]) == pytest.approx(ops.box_iou(tensor, tensor[:9]).numpy())
-    assert nms(boxes, scores, 0.4).tolist() == ops.nms(tensor, torch.tensor(scores), 0.4).tolist()
+    wanted = ops.nms(tensor, torch.tensor(scores), 0.4).tolist()
+    for most in (None, 0, 7):
+        assert nms(boxes, scores, 0.4, most).tolist() == wanted[:most]

@@ -6,7 +6,7 @@ import pytest
 from models.backends import Prediction
 from models.detections import SearchOptions
 from models.pictures.views import View
-from models.postprocess import BLOCK, WEAK_CEILING, choose_quota, merge_views
+from models.postprocess import WEAK_CEILING, choose_quota, merge_views
 from models.spec import ModelSpec, Scoring
 
 # With this line a score is the head's own output.
@@ -82,10 +82,10 @@ def test_proposals_that_a_threshold_spares_would_change_nothing(min_score):
     assert list(found(min_score)) == expected
 
 
-def test_suppression_reaches_across_blocks():
+def test_suppression_reaches_across_a_crowd():
     last = [(0, 0, 10, 10, 0.5, 0), (0, 0, 5, 10, 0.4, 0)]
-    found = merged(*grid(BLOCK + 9), *last, exhaustive=True)
-    assert len(found) == BLOCK + 10
+    found = merged(*grid(265), *last, exhaustive=True)
+    assert len(found) == 266
     assert found[-1].score < 0.3
 
 
