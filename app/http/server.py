@@ -29,6 +29,7 @@ from app.scheduler import Scheduler
 from app.settings import Settings
 from models.detector import Detector
 from models.errors import InputError
+from pooling.kernels.cpu.elsewhere import compiling_elsewhere
 
 if TYPE_CHECKING:
     from app.cameras.station import Station
@@ -52,7 +53,8 @@ def load_detector(settings: Settings) -> Detector:
         detr=settings.detr,
     )
     # A blank picture has no proposals of its own, and the head would not run.
-    detector(Image.new("RGB", WARM_SIZE), proposals=[(8, 8, 99, 99)])
+    with compiling_elsewhere():
+        detector(Image.new("RGB", WARM_SIZE), proposals=[(8, 8, 99, 99)])
     log.info("Model %s runs on %s in %s.", detector.name, detector.device, detector.runtime)
     return detector
 

@@ -7,6 +7,7 @@ import torch
 import pooling
 from pooling.arrays import pool_boxes
 from pooling.kernels.cpu import jit
+from pooling.kernels.cpu.elsewhere import compiling_elsewhere
 from pooling.levels import choose_maps
 from tests.pooling.oracle import AWKWARD_BOXES
 from tests.pooling.process import python
@@ -103,6 +104,12 @@ def test_cache_that_cannot_be_written_is_done_without(monkeypatch, tmp_path):
     folder.rmdir()
     folder.touch()
     assert compiled(21) == 42
+
+
+def test_what_a_child_cannot_compile_is_compiled_here(monkeypatch, tmp_path):
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    with compiling_elsewhere():  # The child finds a plain function by that name, and ends.
+        assert [jit.kernel(double)(each) for each in (21, 0.25)] == [42, 0.5]
 
 
 CACHED = """

@@ -12,6 +12,8 @@ from numba.core import caching, serialize
 from numba.extending import overload, register_jitable
 from numpy.typing import NDArray
 
+from pooling.kernels.cpu.elsewhere import compile_elsewhere
+
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,8 +25,7 @@ INLINED = OPTIONS | {"forceinline": True}
 def kernel(function: Function) -> Function:
     """Compile `function` for the types of each call, unless the cache has it."""
     compiled = numba.njit(function, nogil=True, **OPTIONS)
-    with contextlib.suppress(RuntimeError):  # No folder is writable.
-        compiled._cache = _Cache(function)
+    compiled._cache = _Supply(function)
     return compiled
 
 
@@ -44,6 +45,22 @@ def method(stub: Function) -> Function:
         return getattr(value.instance_class, stub.__name__)
 
     return stub
+
+
+class _Supply(caching.NullCache):  # type: ignore[misc]
+    """What Numba asks for machine code before it compiles."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function, self._disk = function, caching.NullCache()
+        with contextlib.suppress(RuntimeError):  # No folder is writable.
+            self._disk = _Cache(function)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        saved = self._disk.load_overload(signature, context)
+        return saved or compile_elsewhere(self._function, signature, context)
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        self._disk.save_overload(signature, result)
 
 
 class _Checksummed(caching.CompileResultCacheImpl):  # type: ignore[misc]

@@ -12,6 +12,7 @@ import pytest
 from app import cli
 from models.checkpoint import PRESETS, Checkpoint
 from tests.app.cli.marks import names, put
+from tests.app.cli.traffic import drive
 from tests.pictures import JPEG, PEOPLE, SAMPLE, overlaps
 
 ROOT = Path(cli.__file__).parents[2]
@@ -30,7 +31,8 @@ for command in {list(cli.COMMANDS)}:
     assert all(f"usage: streetpool {command}" in shown for command in cli.COMMANDS)
 
 
-def test_detect_blur_and_evaluate_need_no_torch():
+def test_detect_blur_count_and_evaluate_need_no_torch():
+    put("clip.mp4", data=drive())
     put("set/a.jpg", data=JPEG)
     put("set/a.txt", data=b"0 0.84 0.52 0.05 0.18")
     put("set/classes.txt", data=b"person")
@@ -41,9 +43,10 @@ sys.path.insert(0, {str(ROOT)!r})
 from app.cli import main
 for command in "detect set --draw out/a", "blur set --out out/b", "evaluate set --metric voc":
     main([*command.split(), "--device", "cpu"])
+main("count clip.mp4 --line gate=9,0,9,96 --fps 1 --out out/c.csv --device cpu".split())
 """
     assert "1 photos" in subprocess.check_output([sys.executable, "-c", program], text=True)
-    assert names("out") == ["a/a.jpg", "b/a.jpg"]
+    assert names("out") == ["a/a.jpg", "b/a.jpg", "c.csv"]
 
 
 def test_photo(run):

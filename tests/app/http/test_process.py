@@ -22,7 +22,8 @@ from tests.app.servers import (
     status_of,
     wait_until,
 )
-from tests.pictures import CAR, JPEG, PEOPLE, blank_png, overlaps
+from tests.pictures import CAR, JPEG, PEOPLE, SAMPLE, blank_png, overlaps
+from tests.pooling.process import python
 
 ROOT = Path(__file__).parents[3]
 LINUX = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
@@ -46,6 +47,23 @@ sys.modules["av"] = None  # Only cameras need FFmpeg, which takes 20 MB.
 from app.cli import main
 main()
 """
+FIRST_START = """
+import sys
+from unittest.mock import patch
+from app.http.server import load_detector
+from app.settings import Settings
+if sys.argv[1] == "read-only":
+    patch("pooling.kernels.cpu.jit._Cache", side_effect=RuntimeError).start()
+found = load_detector(Settings(device="cpu"))(sys.argv[2])
+print(len(found), "numba.np.linalg" in sys.modules)
+"""
+
+
+@pytest.mark.parametrize("folders", ["writable", "read-only"])
+def test_first_start_does_not_keep_numbas_compiler(folders, tmp_path):
+    count, kept = python("-c", FIRST_START, folders, SAMPLE, NUMBA_CACHE_DIR=tmp_path).split()
+    assert (int(count) > 3, kept) == (True, "False")
+    assert len(list(tmp_path.rglob("*.nbc"))) == 3
 
 
 def test_every_route_answers_with_pytorch_and_ffmpeg_absent():
