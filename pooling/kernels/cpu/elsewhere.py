@@ -48,7 +48,7 @@ def compile_elsewhere(function: Callable[..., Any], signature: Any, context: Any
 
 
 if __name__ == "__main__":
-    while sys.stdin.buffer.peek():
+    while True:  # Until it is killed, or its input ends.
         name, signature = pickle.load(sys.stdin.buffer)
         kernel = resolve_name(name)
         kernel.compile(signature)
