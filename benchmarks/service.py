@@ -15,7 +15,6 @@ from http.client import HTTPConnection
 
 from benchmarks.measure import (
     CPU,
-    ROUNDS,
     describe_machine,
     print_table,
     race,
@@ -25,7 +24,7 @@ from benchmarks.measure import (
 )
 
 CLIENTS, FLOOD = 4, 128
-SECONDS = 2
+ROUNDS, SECONDS = 10, 2
 
 Rows = Iterator[tuple[str, object]]
 
