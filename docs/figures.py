@@ -1,4 +1,4 @@
-"""`python docs/figures.py` redraws the manual's two pictures."""
+"""`python docs/figures.py` redraws the manual's picture of the pooling methods."""
 
 from pathlib import Path
 
@@ -8,8 +8,6 @@ from torch import Tensor
 from torchvision.transforms.functional import pil_to_tensor, to_pil_image
 
 import pooling
-from app.media.drawing import draw_boxes
-from models import Detector
 
 DOCS = Path(__file__).parent
 SAMPLE = DOCS.parent / "app" / "static" / "street.jpg"
@@ -55,9 +53,6 @@ def main() -> None:
         sheet.paste(panel, (x, y))
         ImageDraw.Draw(sheet).text((x, y + SIDE + 4), name, "black", ImageFont.load_default(15))
     sheet.save(DOCS / "pooling.png", optimize=True)
-
-    draw_boxes(photo, Detector.load("small")(photo))
-    photo.crop((0, 0, 768, 400)).save(DOCS / "street.jpg", quality=88)
 
 
 if __name__ == "__main__":
