@@ -151,6 +151,35 @@ TRAINING = (
     ),
     _voc("shashank790/cs190i-assgn1", "33f2dd8afd8ab1666a698891f72ad946485ce491", "VOC2007/"),
     _voc("aivyh123/voc2012", "fb24e532d6bcfa7481c1364741c8208a4cdb02c8", "my_VOC2012/"),
+    Source(
+        "voc",
+        Files(
+            "BradRobin/Car-detection-neural-network",
+            "b66ac6c5ea66444165237df5c8d16d0c52f2f586",
+            "data/*/images/20??_??????.jpg",
+        ),
+        Files(
+            "chenyicai-0611/yolov5-PASCAL-VOC",
+            "80e4f39ee5894f965f76b674d2d7fa71343bb7fc",
+            "VOCdevkit/VOC2012/Annotations/*.xml",
+        ),
+        crowd=3,
+    ),
+    *(
+        Source("openimages", Files(*each))
+        for each in (
+            (
+                "Jitesh17/openimages-personcar-localize_and_classify",
+                "3b7ac13b1c00d2106a112ea9c81ec2f966cbfe7c",
+                "data/images_val/*.jpg",
+            ),
+            (
+                "Ashu1631-web/yolov8-object-detection",
+                "d14d28214c533a37fa0ce50d72f119e6c0fcc538",
+                "data/*/images/*.jpg",
+            ),
+        )
+    ),
     _mauritius(names="(terrerouge|yt-).*", every=4),
     _highways(names=r"\d+_mp4.*", every=2),
     Source(
