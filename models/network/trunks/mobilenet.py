@@ -43,8 +43,8 @@ class MobileNet(Trunk):
             for block, width in zip(inverted_residuals(body), inner, strict=True):
                 narrow_block(block, torch.arange(width))
             narrow_outputs(body.blocks[-1][0].conv, torch.arange(self.widths[-1]))
-        # Early layers see the largest maps, so they cost the most to train and gain the least.
-        for early in (self.stem, body.conv_stem, body.blocks[:2], body.blocks[2][0]):
+        # Maps at stride 2 are the largest, so their layers cost the most to train.
+        for early in (body.conv_stem, body.blocks[0], body.blocks[1][0]):
             early.requires_grad_(False)
 
     def forward(self, pixels: Tensor) -> list[Tensor]:
@@ -62,6 +62,8 @@ class PlainStem(nn.Module):
         self.layers = nn.ModuleList(
             [nn.Conv2d(3, 16, 5, 2, 2), nn.Conv2d(16, 64, 3, 2, 1), nn.Conv2d(64, 24, 1)]
         )
+        # Its weights take raw pixels, and are too small for the steps that suit the others.
+        self.layers[0].requires_grad_(False)
         # It has the network's type, whatever is put in the place of the layers.
         self.like = nn.Buffer(torch.empty(0), persistent=False)
 
