@@ -60,11 +60,11 @@ _coco = partial(
     read=partial(read_yolo, names={0: PEDESTRIAN, 2: CAR}),
     crowd=12,  # COCO boxes about so many. The rest are a crowd region, which this copy lacks.
 )
+_voc = partial(Source, "voc", crowd=3)
 
 
-def _voc(repository: str, commit: str, folder: str) -> Source:
-    photos, labels = (Files(repository, commit, f"{folder}*.{each}") for each in ("jpg", "xml"))
-    return Source("voc", photos, labels, crowd=3)
+def _voc_folder(repository: str, commit: str, folder: str) -> Source:
+    return _voc(*(Files(repository, commit, f"{folder}*.{each}") for each in ("jpg", "xml")))
 
 
 def _roboflow(group: str, files: Files, classes: dict[int, str]) -> Callable[..., Source]:
@@ -149,10 +149,11 @@ TRAINING = (
         ),
         stretched=True,
     ),
-    _voc("shashank790/cs190i-assgn1", "33f2dd8afd8ab1666a698891f72ad946485ce491", "VOC2007/"),
-    _voc("aivyh123/voc2012", "fb24e532d6bcfa7481c1364741c8208a4cdb02c8", "my_VOC2012/"),
-    Source(
-        "voc",
+    _voc_folder(
+        "shashank790/cs190i-assgn1", "33f2dd8afd8ab1666a698891f72ad946485ce491", "VOC2007/"
+    ),
+    _voc_folder("aivyh123/voc2012", "fb24e532d6bcfa7481c1364741c8208a4cdb02c8", "my_VOC2012/"),
+    _voc(
         Files(
             "BradRobin/Car-detection-neural-network",
             "b66ac6c5ea66444165237df5c8d16d0c52f2f586",
@@ -163,7 +164,6 @@ TRAINING = (
             "80e4f39ee5894f965f76b674d2d7fa71343bb7fc",
             "VOCdevkit/VOC2012/Annotations/*.xml",
         ),
-        crowd=3,
     ),
     *(
         Source("openimages", Files(*each))
@@ -210,6 +210,6 @@ STREET = (
     _junctions(names=r"\w+_frame\d+"),
 )
 DEV = _coco(COCO_VAL, labels=COCO_VAL_LABELS, names=r".*[5-9]")
-VOC_TEST = _voc(
+VOC_TEST = _voc_folder(
     "mini-kim0813/practiceTorch", "c29370a422eedb47bf0c784b7b7361ab486a70a3", "VOC2007/"
 )
