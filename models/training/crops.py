@@ -14,7 +14,7 @@ from torch.utils.data import Dataset as TorchDataset
 from models.datasets import Dataset, Photo
 from models.spec import DEFAULT_SIZE, PADDING
 from models.training.distort import distort
-from models.training.sampling import Sampler, Zoom, draw_scale
+from models.training.sampling import NearSampler, Sampler, Zoom, draw_scale
 
 # Zoom is relative to the photo as it is served. Small crops are cheap, and every fourth batch has
 # crops that are large enough to hold a person who fills the frame.
@@ -23,6 +23,8 @@ SMALL_ZOOM, MOSAIC_ZOOM, LARGE_ZOOM = (0.45, 1.3), (0.28, 0.7), (0.75, 1.25)
 SERVED_ZOOM, SERVED_MOSAIC_ZOOM, SERVED_MOSAIC_SHARE = (0.8, 1.15), (0.35, 0.9), 0.6
 LARGE_EVERY, LARGE_SIDE = 4, 1.6
 MOSAIC_SHARE = 0.5
+# This share of the crops that are not mosaics is cut around a large object, and keeps it large.
+NEAR_SHARE, LEAST_NEAR_ZOOM = 0.65, 0.6
 # This share of those batches holds an unlit scene, or darkness would be learnt as a near person.
 DARK_SHARE = 0.6
 # A box with less than this share left in the crop is neither an object nor background.
@@ -75,7 +77,7 @@ class Crops(TorchDataset[Batch]):
         self.photos, self.side, self.seed, self.as_served = dataset.photos, side, seed, as_served
         self._cache: dict[int, Image.Image] = {}
         self.room = cache_bytes
-        self._sampler = Sampler(dataset)
+        self._sampler, self._near = Sampler(dataset), NearSampler(dataset)
 
     def __getitem__(self, key: tuple[int, int, int]) -> Batch:
         step, shard, count = key
@@ -105,31 +107,35 @@ class Crops(TorchDataset[Batch]):
             return self._single(rng, side, zoom)
         x, y = (int(side * cut) for cut in rng.uniform(0.35, 0.65, 2))
         panes = [(0, 0, x, y), (x, 0, side, y), (0, y, x, side), (x, y, side, side)]
-        return self._compose(rng, side, panes, mosaic_zoom)
+        return self._compose(rng, side, panes, self._sampler, mosaic_zoom)
 
     def _single(self, rng: Generator, side: int, zoom: Zoom) -> Crop:
-        return self._compose(rng, side, [(0, 0, side, side)], zoom)
+        sampler = self._sampler
+        if not self.as_served and rng.random() < NEAR_SHARE:
+            sampler, zoom = self._near, (max(zoom[0], LEAST_NEAR_ZOOM), zoom[1])
+        return self._compose(rng, side, [(0, 0, side, side)], sampler, zoom)
 
     def _compose(
         self,
         rng: Generator,
         side: int,
         panes: Sequence[tuple[int, int, int, int]],
+        sampler: Sampler,
         zoom: Zoom,
     ) -> Crop:
         canvas = Image.new("RGB", (side, side), PADDING)
         truths = []
         for left, top, right, bottom in panes:
-            picture, truth = self._cut(rng, (right - left, bottom - top), zoom)
+            picture, truth = self._cut(rng, (right - left, bottom - top), sampler, zoom)
             canvas.paste(distort(picture, rng), (left, top))
             truths.append(truth._replace(boxes=truth.boxes + torch.tensor([left, top] * 2)))
         return canvas, Truth(*(torch.cat(field) for field in zip(*truths, strict=True)))
 
-    def _cut(self, rng: Generator, most_wh: tuple[int, int], zoom: Zoom) -> Crop:
+    def _cut(self, rng: Generator, most_wh: tuple[int, int], sampler: Sampler, zoom: Zoom) -> Crop:
         """Cut a window from a random photo at a random zoom, usually around one of its objects."""
-        index = self._sampler.draw(rng)
+        index = sampler.draw(rng)
         photo, source = self.photos[index], self._open(index)
-        subject = self._sampler.draw_subject(photo, rng)
+        subject = sampler.draw_subject(photo, rng)
         scale = draw_scale(photo, subject, zoom, rng)
         stretch = np.exp(rng.uniform(-0.1, 0.1) * np.array([1, -1]))
         whole = np.maximum(np.round(np.array(photo.size_wh) * scale * stretch), 1)

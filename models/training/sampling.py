@@ -16,6 +16,9 @@ Zoom = tuple[float, float]
 CAR_WEIGHT, HARD_SIDE = 2.0, 96
 # Further hard objects add no interest, or a few frames of dense traffic would fill every batch.
 MOST_HARD = 8
+# A crowd gives many far objects, while one near object fills a crop. Unless they are sought out,
+# objects over this side are a tenth as common in crops as in photos.
+NEAR_SIDE = 140
 CENTRED_SHARE = 0.8
 # A small photo is enlarged no more than this, since blur teaches little.
 MOST_ENLARGEMENT = 1.7
@@ -36,10 +39,13 @@ class Sampler:
 
     def draw_subject(self, photo: Photo, rng: Generator) -> int | None:
         """Return the index of an object to cut around, or None to cut anywhere."""
-        odds = self._weights[photo.labels] * ~photo.ignored
+        odds = self._weights[photo.labels] * self._subjects(photo)
         if not odds.any() or rng.random() >= CENTRED_SHARE:
             return None
         return int(rng.choice(len(odds), p=odds / odds.sum()))
+
+    def _subjects(self, photo: Photo) -> NDArray[np.bool_]:
+        return ~photo.ignored
 
     def _interest(self, photo: Photo) -> float:
         rarity = float(self._weights[photo.labels].max(initial=1))
@@ -47,14 +53,34 @@ class Sampler:
         return rarity * math.sqrt(1 + min(hard.sum(), MOST_HARD))
 
 
+class NearSampler(Sampler):
+    """Draws the photos that have large objects, and those objects as their subjects."""
+
+    def _subjects(self, photo: Photo) -> NDArray[np.bool_]:
+        near = _near(photo)
+        return near if near.any() else super()._subjects(photo)
+
+    def _interest(self, photo: Photo) -> float:
+        # Never zero, since a set may have no large object at all.
+        return 0.02 + math.sqrt(_near(photo).sum())
+
+
 def draw_scale(photo: Photo, subject: int | None, zoom: Zoom, rng: Generator) -> float:
     """Return a factor for the photo's pixels: within `zoom`, or above it for a small subject."""
     if subject is not None:
         need = min(1, LEAST_SUBJECT / _served_sides(photo)[subject] / TINY_ZOOM[0])
         zoom = max(zoom[0], need * TINY_ZOOM[0]), max(zoom[1], need * TINY_ZOOM[1])
-    most = min(zoom[1], MOST_ENLARGEMENT * max(photo.size_wh) / DEFAULT_SIZE)
+    most = min(zoom[1], _most_zoom(photo))
     zoom = min(zoom[0], 0.8 * most), most
     return math.exp(rng.uniform(*np.log(zoom))) * DEFAULT_SIZE / max(photo.size_wh)
+
+
+def _near(photo: Photo) -> NDArray[np.bool_]:
+    return (_served_sides(photo) * min(1, _most_zoom(photo)) >= NEAR_SIDE) & ~photo.ignored
+
+
+def _most_zoom(photo: Photo) -> float:
+    return MOST_ENLARGEMENT * max(photo.size_wh) / DEFAULT_SIZE
 
 
 def _served_sides(photo: Photo) -> NDArray[np.float64]:

@@ -6,7 +6,7 @@ import pytest
 
 from models.datasets import Dataset
 from models.training.crops import Crops
-from models.training.sampling import Sampler, draw_scale
+from models.training.sampling import NearSampler, Sampler, draw_scale
 from tests.pictures import SAMPLE, labelled
 
 CLASSES = ("car", "pedestrian")
@@ -63,3 +63,30 @@ def test_crops_hold_their_subject_near_its_size(monkeypatch):
     for truth in Crops(Dataset([photo], CLASSES), 192, [0], 2**30)[0, 0, 16].truths:
         assert len(truth.boxes) in (1, 4)
         assert (truth.boxes[:, 2:] - truth.boxes[:, :2] > 7.5).all()
+
+
+def test_the_near_sampler_seeks_large_objects(rng):
+    photos = [
+        labelled(square(30), square(200)),
+        labelled(*[square(200)] * 4),
+        labelled(*[square(30)] * 9, square(300, ignored=True)),
+        # Its object would be large only if the photo were enlarged to a blur.
+        labelled(square(40), size_wh=(100, 100)),
+    ]
+    sampler = NearSampler(Dataset(photos, CLASSES))
+    drawn = Counter(sampler.draw(rng) for _ in range(10_000))
+    assert [drawn[i] / drawn[0] for i in range(4)] == pytest.approx([1, 2, 0, 0], abs=0.1)
+    assert {sampler.draw_subject(photos[0], rng) for _ in range(50)} == {None, 1}
+
+
+def test_a_set_without_large_objects_is_drawn_evenly(rng):
+    sampler = NearSampler(Dataset([labelled(square(30)), labelled()], CLASSES))
+    assert np.mean([sampler.draw(rng) for _ in range(1000)]) == pytest.approx(0.5, abs=0.05)
+
+
+def test_crowds_do_not_push_large_objects_out_of_the_crops():
+    far, near = labelled(*[square(30)] * 9), labelled(((200, 100, 440, 340), PERSON, False))
+    photos = [replace(photo, path=SAMPLE, size_wh=(768, 576)) for photo in [*[far] * 9, near]]
+    truths = Crops(Dataset(photos, CLASSES), 320, [0], 2**30)[0, 0, 200].truths
+    large = [bool((each.boxes[:, 2:] - each.boxes[:, :2] > 100).any()) for each in truths]
+    assert np.mean(large) == pytest.approx(0.3, abs=0.1)
