@@ -1,7 +1,8 @@
 """`python -m benchmarks.adaptation CLIP TRACKS DEV_JSON`: what `train --teacher` gains and costs.
 
 `small` learns from the clip's first 60 %, without its labels. It is scored on the last 30 %,
-against the people in TRACKS (MOT's format), and on the dev set.
+against the people in TRACKS (MOT's format), and on the dev set. The teacher's own score on those
+frames shows how much there was to learn.
 """
 
 import argparse
@@ -17,7 +18,8 @@ from benchmarks.measure import print_table
 from models import Detector
 from models.datasets import Dataset, Photo, read_dataset
 from models.evaluation import evaluate
-from models.spec import STREET_CLASSES
+from models.spec import DEFAULT_SIZE, STREET_CLASSES
+from models.training.teacher import SEARCHED_SIDE
 
 LEARNT_UNTIL, SCORED_FROM = 0.6, 0.7
 # Neighbouring frames add little, so one in this many is used.
@@ -44,12 +46,14 @@ def labelled(image: Image.Image, path: Path, rows: np.ndarray, number: int) -> P
     return Photo(path, image.size, boxes, np.zeros(len(boxes), int), np.zeros(len(boxes), bool))
 
 
-def scores(model: str, later: Dataset, dev: Dataset) -> list[str]:
-    detector = Detector.load(model)
-    people = evaluate(detector, later).classes["pedestrian"]
-    cells = [f"{people[name]:.1f}" for name in ("AP", "AP50", "precision", "recall")]
-    elsewhere = evaluate(detector, dev).classes.values()
-    return [*cells, " / ".join(f"{each['AP']:.1f}" for each in elsewhere)]
+def on_clip(model: str, later: Dataset, size: int = DEFAULT_SIZE) -> list[str]:
+    people = evaluate(Detector.load(model), later, size=size).classes["pedestrian"]
+    return [f"{people[name]:.1f}" for name in ("AP", "AP50", "precision", "recall")]
+
+
+def on_dev(model: str, dev: Dataset) -> str:
+    classes = evaluate(Detector.load(model), dev).classes.values()
+    return " / ".join(f"{each['AP']:.1f}" for each in classes)
 
 
 def main() -> None:
@@ -57,8 +61,8 @@ def main() -> None:
     for name in ("clip", "tracks", "dev"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--teacher", default="large")
-    parser.add_argument("--frames", default="40")
-    parser.add_argument("--steps", default="50")
+    parser.add_argument("--frames", default="100")
+    parser.add_argument("--steps", default="300")
     given = parser.parse_args()
     dev = read_dataset(given.dev, classes=STREET_CLASSES)
     with tempfile.TemporaryDirectory() as earlier, tempfile.TemporaryDirectory() as rest:
@@ -67,8 +71,9 @@ def main() -> None:
         budget = "--teacher", given.teacher, "--frames", given.frames, "--steps", given.steps
         cli.main(["train", earlier, "--from", "small", "--out", out, *budget])
         rows = [
-            ["`small`", *scores("small", later, dev)],
-            ["`small`, adapted", *scores(out, later, dev)],
+            ["`small`", *on_clip("small", later), on_dev("small", dev)],
+            ["`small`, adapted", *on_clip(out, later), on_dev(out, dev)],
+            ["the teacher", *on_clip(given.teacher, later, SEARCHED_SIDE), ""],
         ]
     header = f"AP on {len(later.photos)} later frames", "AP50", "precision", "recall", "AP on dev"
     print_table(["model", *header], rows)
