@@ -64,7 +64,8 @@ _voc = partial(Source, "voc", crowd=3)
 
 
 def _voc_folder(repository: str, commit: str, folder: str) -> Source:
-    return _voc(*(Files(repository, commit, f"{folder}*.{each}") for each in ("jpg", "xml")))
+    photos, labels = (Files(repository, commit, f"{folder}*.{each}") for each in ("jpg", "xml"))
+    return _voc(photos, labels)
 
 
 def _roboflow(group: str, files: Files, classes: dict[int, str]) -> Callable[..., Source]:
