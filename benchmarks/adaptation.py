@@ -46,14 +46,15 @@ def labelled(image: Image.Image, path: Path, rows: np.ndarray, number: int) -> P
     return Photo(path, image.size, boxes, np.zeros(len(boxes), int), np.zeros(len(boxes), bool))
 
 
-def on_clip(model: str, later: Dataset, size: int = DEFAULT_SIZE) -> list[str]:
-    people = evaluate(Detector.load(model), later, size=size).classes["pedestrian"]
+def on_clip(detector: Detector, later: Dataset, size: int = DEFAULT_SIZE) -> list[str]:
+    people = evaluate(detector, later, size=size).classes["pedestrian"]
     return [f"{people[name]:.1f}" for name in ("AP", "AP50", "precision", "recall")]
 
 
-def on_dev(model: str, dev: Dataset) -> str:
-    classes = evaluate(Detector.load(model), dev).classes.values()
-    return " / ".join(f"{each['AP']:.1f}" for each in classes)
+def scores(model: str, later: Dataset, dev: Dataset) -> list[str]:
+    detector = Detector.load(model)
+    elsewhere = evaluate(detector, dev).classes.values()
+    return [*on_clip(detector, later), " / ".join(f"{each['AP']:.1f}" for each in elsewhere)]
 
 
 def main() -> None:
@@ -71,9 +72,9 @@ def main() -> None:
         budget = "--teacher", given.teacher, "--frames", given.frames, "--steps", given.steps
         cli.main(["train", earlier, "--from", "small", "--out", out, *budget])
         rows = [
-            ["`small`", *on_clip("small", later), on_dev("small", dev)],
-            ["`small`, adapted", *on_clip(out, later), on_dev(out, dev)],
-            ["the teacher", *on_clip(given.teacher, later, SEARCHED_SIDE), ""],
+            ["`small`", *scores("small", later, dev)],
+            ["`small`, adapted", *scores(out, later, dev)],
+            ["the teacher", *on_clip(Detector.load(given.teacher), later, SEARCHED_SIDE), ""],
         ]
     header = f"AP on {len(later.photos)} later frames", "AP50", "precision", "recall", "AP on dev"
     print_table(["model", *header], rows)

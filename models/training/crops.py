@@ -22,11 +22,11 @@ SMALL_ZOOM, MOSAIC_ZOOM, LARGE_ZOOM = (0.45, 1.3), (0.28, 0.7), (0.75, 1.25)
 # DETR is good at large objects already, so the layers beside it get more of the small ones.
 SERVED_ZOOM, SERVED_MOSAIC_ZOOM, SERVED_MOSAIC_SHARE = (0.8, 1.15), (0.35, 0.9), 0.6
 LARGE_EVERY, LARGE_SIDE = 4, 1.6
+# This share of those batches holds an unlit scene, or darkness would be learnt as a near person.
+DARK_SHARE = 0.6
 MOSAIC_SHARE = 0.5
 # This share of the crops that are not mosaics is cut around a large object, and keeps it large.
 NEAR_SHARE, LEAST_NEAR_ZOOM = 0.65, 0.6
-# This share of those batches holds an unlit scene, or darkness would be learnt as a near person.
-DARK_SHARE = 0.6
 # A box with less than this share left in the crop is neither an object nor background.
 LEAST_VISIBLE = 0.3
 LEAST_SIDE = 2.0
