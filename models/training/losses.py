@@ -19,7 +19,8 @@ from models.training.crops import Batch, Truth
 # The head sees this many boxes a crop. Those beyond the proposer's stand for a caller's boxes.
 PROPOSALS, SCORED = 40, Quota(most=30, least_logit=-3.5)
 UNSCORED_WEIGHT = 0.3
-BOX_WEIGHT = 4.0
+# A cube is flat where boxes barely meet, so some plain GIoU loss stays to draw them together.
+PLAIN_WEIGHT, CUBED_WEIGHT = 0.8, 2.4
 
 
 def compute_losses(network: Network, batch: Batch) -> dict[str, Tensor]:
@@ -84,8 +85,13 @@ def _cross_entropy(predicted: ScoredBoxes, targets: Targets) -> Tensor:
 
 def _box_loss(predicted: ScoredBoxes, boxes: Tensor, weight: Tensor) -> Tensor:
     rows = weight.nonzero()[:, 0]
-    loss: Tensor = generalized_box_iou_loss(predicted.boxes[rows], boxes[rows])
-    return BOX_WEIGHT * (loss * weight[rows]).sum()
+    return (_looseness(predicted.boxes[rows], boxes[rows]) * weight[rows]).sum()
+
+
+def _looseness(predicted: Tensor, boxes: Tensor) -> Tensor:
+    """GIoU loss, mostly cubed (He et al. 2021), so that boxes which nearly fit pull hardest."""
+    plain: Tensor = generalized_box_iou_loss(predicted, boxes)
+    return PLAIN_WEIGHT * plain + CUBED_WEIGHT * (1 - (1 - plain).clamp(min=0) ** 3)
 
 
 def _join(targets: Sequence[Targets]) -> Targets:

@@ -13,7 +13,7 @@ from models.spec import DEFAULT_SIZE
 Zoom = tuple[float, float]
 
 # Cars are the rarer class, and objects with a mean side under this are the ones most often missed.
-CAR_WEIGHT, HARD_SIDE = 2.0, 96
+CAR_WEIGHT, HARD_SIDE = 2.5, 96
 # Further hard objects add no interest, or a few frames of dense traffic would fill every batch.
 MOST_HARD = 8
 # A crowd gives many far objects, while one near object fills a crop. Unless they are sought out,
@@ -62,7 +62,7 @@ class NearSampler(Sampler):
 
     def _interest(self, photo: Photo) -> float:
         # Never zero, since a set may have no large object at all.
-        return 0.02 + math.sqrt(_near(photo).sum())
+        return 0.02 + math.sqrt((self._weights[photo.labels] * _near(photo)).sum())
 
 
 def draw_scale(photo: Photo, subject: int | None, zoom: Zoom, rng: Generator) -> float:

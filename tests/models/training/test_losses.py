@@ -30,10 +30,17 @@ def test_focal_loss_is_cross_entropy_times_the_squared_miss():
     assert proposer_losses(0.0, BOX, 1.0)["proposal score"] == pytest.approx(math.log(2) / 4)
 
 
-@pytest.mark.parametrize(("box", "giou"), [((0, 0, 100, 50), 0.5), ((300, 0, 400, 100), -0.5)])
-def test_box_loss_grows_even_after_boxes_part(box, giou):
-    loss = proposer_losses(0.0, box, 1.0)["proposal box"]
-    assert loss == pytest.approx(losses.BOX_WEIGHT * (1 - giou))
+def box_loss(*box):
+    return proposer_losses(0.0, box, 1.0)["proposal box"]
+
+
+def test_box_loss_grows_even_after_boxes_part():
+    assert box_loss(0, 0, 100, 50) < box_loss(200, 0, 300, 100) < box_loss(300, 0, 400, 100)
+
+
+def test_a_step_counts_for_more_when_the_box_nearly_fits():
+    near, far = (box_loss(0, 0, 100, y) - box_loss(0, 0, 100, y + 10) for y in (80, 40))
+    assert near > 2 * far > 0
 
 
 def test_background_teaches_no_box_and_an_ignored_cell_nothing():

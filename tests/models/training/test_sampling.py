@@ -36,7 +36,7 @@ def test_cars_and_small_objects_are_drawn_more_often(rng):
         ]
     )
     drawn = Counter(sampler.draw(rng) for _ in range(10_000))
-    assert [drawn[i] / drawn[0] for i in range(4)] == pytest.approx([1, 1, 2, 3], rel=0.1)
+    assert [drawn[i] / drawn[0] for i in range(4)] == pytest.approx([1, 1, 2.5, 3], rel=0.1)
 
 
 def test_a_lone_photo_is_always_drawn(rng):
@@ -77,6 +77,12 @@ def test_the_near_sampler_seeks_large_objects(rng):
     drawn = Counter(sampler.draw(rng) for _ in range(10_000))
     assert [drawn[i] / drawn[0] for i in range(4)] == pytest.approx([1, 2, 0, 0], abs=0.1)
     assert {sampler.draw_subject(photos[0], rng) for _ in range(50)} == {None, 1}
+
+
+def test_the_near_sampler_prefers_cars(rng):
+    sampler = NearSampler(Dataset([labelled(square(200)), labelled(square(200, CAR))], CLASSES))
+    drawn = Counter(sampler.draw(rng) for _ in range(10_000))
+    assert drawn[1] / drawn[0] == pytest.approx(1.57, abs=0.1)
 
 
 def test_a_set_without_large_objects_is_drawn_evenly(rng):
