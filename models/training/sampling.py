@@ -27,12 +27,21 @@ LEAST_SUBJECT, TINY_ZOOM = 20, (0.85, 1.2)
 
 
 class Sampler:
-    """Draws the index of a photo, more often if it has cars or many small objects."""
+    """Draws the index of a photo, more often if it has cars or many small objects.
+
+    Photos without objects take `most_empty` of the draws, or their share of the set if it is less.
+    """
+
+    most_empty = 0.1
 
     def __init__(self, dataset: Dataset) -> None:
         self._weights = np.array([CAR_WEIGHT if name == "car" else 1 for name in dataset.classes])
-        odds = [self._interest(photo) for photo in dataset.photos]
-        self._bounds = np.cumsum(odds[:-1]) / sum(odds)
+        odds = np.array([self._interest(photo) for photo in dataset.photos])
+        empty = np.array([not len(photo.labels) for photo in dataset.photos])
+        if 0 < empty.mean() < 1:
+            share = min(self.most_empty, empty.mean())
+            odds[empty] = odds[~empty].sum() * share / (1 - share) / empty.sum()
+        self._bounds = np.cumsum(odds[:-1]) / odds.sum()
 
     def draw(self, rng: Generator) -> int:
         return int(np.searchsorted(self._bounds, rng.random()))
@@ -55,6 +64,9 @@ class Sampler:
 
 class NearSampler(Sampler):
     """Draws the photos that have large objects, and those objects as their subjects."""
+
+    # Or whatever fills a frame, be it a cat or a sofa, would be learnt as a person or a car.
+    most_empty = 0.25
 
     def _subjects(self, photo: Photo) -> NDArray[np.bool_]:
         near = _near(photo)

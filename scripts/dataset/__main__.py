@@ -9,7 +9,6 @@ and carry `"model_labelled": true`. A photo that needs such finds and has none i
 import argparse
 import itertools
 import json
-import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -33,8 +32,6 @@ from scripts.dataset.completion import (
 from scripts.dataset.photos import Photo, distinct, read_source
 
 CATEGORIES = {PEDESTRIAN: 1, CAR: 3, VEHICLE: 3}
-# Most everyday photos hold neither class. One in this many of those is kept, as background.
-EMPTY_EVERY = 5
 
 
 def build(
@@ -44,8 +41,8 @@ def build(
         return [photo for source in chosen for photo in read_source(source, clones)]
 
     street = read(sources.STREET)
-    photos = list(filter(_is_wanted, read(sources.TRAINING)))
-    photos = distinct(photos, held_out=[*street, *read([sources.DEV, sources.VOC_TEST])])
+    held_out = [*street, *read([sources.DEV, sources.VOC_TEST])]
+    photos = distinct(read(sources.TRAINING), held_out)
     if teacher:
         label(list(filter(needs_teacher, photos)), Detector.load(teacher))
     finds = load_finds(FINDS, *doubts)
@@ -94,14 +91,6 @@ def write(photos: Sequence[Photo], file: Path) -> None:
     )
     for group, count in counts.items():
         print(file.name, group, dict(count))
-
-
-def _is_wanted(photo: Photo) -> bool:
-    return (
-        bool(photo.annotations)
-        or needs_teacher(photo)
-        or not zlib.crc32(photo.name.encode()) % EMPTY_EVERY
-    )
 
 
 if __name__ == "__main__":
