@@ -86,8 +86,20 @@ def test_the_near_sampler_prefers_cars(rng):
 
 
 def test_a_set_without_large_objects_is_drawn_evenly(rng):
-    sampler = NearSampler(Dataset([labelled(square(30)), labelled()], CLASSES))
+    sampler = NearSampler(Dataset([labelled(square(30)), labelled(square(9, CAR))], CLASSES))
     assert np.mean([sampler.draw(rng) for _ in range(1000)]) == pytest.approx(0.5, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("kind", "empty", "share"),
+    [(Sampler, 1, 0.05), (Sampler, 19, 0.1), (NearSampler, 1, 0.05), (NearSampler, 19, 0.25)],
+)
+@pytest.mark.parametrize("side", [30, 200])
+def test_empty_photos_get_their_share_up_to_a_limit(rng, kind, empty, share, side):
+    photos = [labelled()] * empty + [labelled(square(side, CAR))] * (20 - empty)
+    sampler = kind(Dataset(photos, CLASSES))
+    drawn = np.array([sampler.draw(rng) for _ in range(10_000)])
+    assert np.mean(drawn < empty) == pytest.approx(share, rel=0.15)
 
 
 def test_crowds_do_not_push_large_objects_out_of_the_crops():
