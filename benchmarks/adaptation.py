@@ -1,12 +1,14 @@
 """`python -m benchmarks.adaptation CLIP TRACKS DEV_JSON`: what `train --teacher` gains and costs.
 
 `small` learns from the clip's first 60 %, without its labels. It is scored on the last 30 %,
-against the people in TRACKS (MOT's format), and on the dev set. The teacher's own score on those
-frames shows how much there was to learn.
+against the people in TRACKS (MOT's format) and against the teacher's, and on the dev set. The
+teacher's own score on those frames shows how much there was to learn.
 """
 
 import argparse
 import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,13 +19,18 @@ from app.media.video import open_video
 from benchmarks.measure import print_table
 from models import Detector
 from models.datasets import Dataset, Photo, read_dataset
+from models.detections import Detections, SearchOptions
 from models.evaluation import evaluate
+from models.evaluation.metrics import coco_scores
 from models.spec import DEFAULT_SIZE, STREET_CLASSES
 from models.training.teacher import SEARCHED_SIDE
 
 LEARNT_UNTIL, SCORED_FROM = 0.6, 0.7
 # Neighbouring frames add little, so one in this many is used.
 STRIDE = 4
+# People who draw tracks may not follow arms and legs, so pedestrian benchmarks give every box one
+# shape before matching (Dollar et al. 2012).
+WIDTH_TO_HEIGHT = 0.41
 
 
 def split(clip: Path, tracks: Path, earlier: Path, later: Path) -> Dataset:
@@ -46,15 +53,38 @@ def labelled(image: Image.Image, path: Path, rows: np.ndarray, number: int) -> P
     return Photo(path, image.size, boxes, np.zeros(len(boxes), int), np.zeros(len(boxes), bool))
 
 
-def on_clip(detector: Detector, later: Dataset, size: int = DEFAULT_SIZE) -> list[str]:
-    people = evaluate(detector, later, size=size).classes["pedestrian"]
-    return [f"{people[name]:.1f}" for name in ("AP", "AP50", "precision", "recall")]
+def people(detector: Detector, later: Dataset, size: int = DEFAULT_SIZE) -> list[Detections]:
+    options = SearchOptions(0, later.classes, size=size)
+    return [detector.search(photo.read(size), options) for photo in later.photos]
 
 
-def scores(model: str, later: Dataset, dev: Dataset) -> list[str]:
-    detector = Detector.load(model)
-    elsewhere = evaluate(detector, dev).classes.values()
-    return [*on_clip(detector, later), " / ".join(f"{each['AP']:.1f}" for each in elsewhere)]
+def with_boxes(photo: Photo, boxes: np.ndarray) -> Photo:
+    labels = np.zeros(len(boxes), int)
+    return replace(photo, boxes=boxes, labels=labels, ignored=labels.astype(bool))
+
+
+def one_shape(boxes: np.ndarray) -> np.ndarray:
+    """Keep each box's centre and height, and set its width by `WIDTH_TO_HEIGHT`."""
+    left, top, right, bottom = boxes.T
+    centre, half = (left + right) / 2, WIDTH_TO_HEIGHT * (bottom - top) / 2
+    return np.stack([centre - half, top, centre + half, bottom], 1)
+
+
+def on_clip(found: list[Detections], drawn: Sequence[Photo], taught: Sequence[Photo]) -> list[str]:
+    def score(photos: Sequence[Photo], finds: list[Detections]) -> dict[str, float | None]:
+        return coco_scores(list(zip(photos, finds, strict=True)), ["pedestrian"])["pedestrian"][0]
+
+    plain = score(drawn, found)
+    shaped = score(
+        [with_boxes(photo, one_shape(photo.boxes)) for photo in drawn],
+        [replace(each, xyxy=one_shape(each.xyxy)) for each in found],
+    )
+    figures = plain["AP"], plain["AP50"], shaped["AP"], score(taught, found)["AP"]
+    return [f"{each:.1f}" for each in figures]
+
+
+def on_dev(detector: Detector, dev: Dataset) -> str:
+    return " / ".join(f"{each['AP']:.1f}" for each in evaluate(detector, dev).classes.values())
 
 
 def main() -> None:
@@ -71,13 +101,18 @@ def main() -> None:
         out = str(Path(rest, "adapted.safetensors"))
         budget = "--teacher", given.teacher, "--frames", given.frames, "--steps", given.steps
         cli.main(["train", earlier, "--from", "small", "--out", out, *budget])
+        teacher = Detector.load(given.teacher)
+        lessons = people(teacher, later, SEARCHED_SIDE)
+        sure = (each.xyxy[each.scores >= teacher.threshold] for each in lessons)
+        truths = later.photos, list(map(with_boxes, later.photos, sure))
+        students = {"`small`": Detector.load("small"), "adapted": Detector.load(out)}
         rows = [
-            ["`small`", *scores("small", later, dev)],
-            ["`small`, adapted", *scores(out, later, dev)],
-            ["the teacher", *on_clip(Detector.load(given.teacher), later, SEARCHED_SIDE), ""],
+            [name, *on_clip(people(student, later), *truths), on_dev(student, dev)]
+            for name, student in students.items()
         ]
-    header = f"AP on {len(later.photos)} later frames", "AP50", "precision", "recall", "AP on dev"
-    print_table(["model", *header], rows)
+        rows.append(["its teacher", *on_clip(lessons, *truths)[:-1], "", ""])
+    header = "AP", "AP50", "AP with one shape", "AP against the teacher", "AP on dev"
+    print_table([f"{len(later.photos)} later frames", *header], rows)
 
 
 if __name__ == "__main__":
