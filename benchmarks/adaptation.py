@@ -50,17 +50,16 @@ def labelled(image: Image.Image, path: Path, rows: np.ndarray, number: int) -> P
     image.save(path, quality=95)
     corners, sizes = np.hsplit(rows[rows[:, 0] == number, 1:], 2)
     boxes = np.hstack([corners, corners + sizes]).clip(0, image.size * 2)
-    return Photo(path, image.size, boxes, np.zeros(len(boxes), int), np.zeros(len(boxes), bool))
+    return of_people(path, image.size, boxes)
+
+
+def of_people(path: Path, size_wh: tuple[int, int], boxes: np.ndarray) -> Photo:
+    return Photo(path, size_wh, boxes, np.zeros(len(boxes), int), np.zeros(len(boxes), bool))
 
 
 def people(detector: Detector, later: Dataset, size: int = DEFAULT_SIZE) -> list[Detections]:
     options = SearchOptions(0, later.classes, size=size)
     return [detector.search(photo.read(size), options) for photo in later.photos]
-
-
-def with_boxes(photo: Photo, boxes: np.ndarray) -> Photo:
-    labels = np.zeros(len(boxes), int)
-    return replace(photo, boxes=boxes, labels=labels, ignored=labels.astype(bool))
 
 
 def one_shape(boxes: np.ndarray) -> np.ndarray:
@@ -76,7 +75,7 @@ def on_clip(found: list[Detections], drawn: Sequence[Photo], taught: Sequence[Ph
 
     plain = score(drawn, found)
     shaped = score(
-        [with_boxes(photo, one_shape(photo.boxes)) for photo in drawn],
+        [replace(photo, boxes=one_shape(photo.boxes)) for photo in drawn],
         [replace(each, xyxy=one_shape(each.xyxy)) for each in found],
     )
     figures = plain["AP"], plain["AP50"], shaped["AP"], score(taught, found)["AP"]
@@ -103,8 +102,11 @@ def main() -> None:
         cli.main(["train", earlier, "--from", "small", "--out", out, *budget])
         teacher = Detector.load(given.teacher)
         lessons = people(teacher, later, SEARCHED_SIDE)
-        sure = (each.xyxy[each.scores >= teacher.threshold] for each in lessons)
-        truths = later.photos, list(map(with_boxes, later.photos, sure))
+        taught = [
+            of_people(photo.path, photo.size_wh, each.xyxy[each.scores >= teacher.threshold])
+            for photo, each in zip(later.photos, lessons, strict=True)
+        ]
+        truths = later.photos, taught
         students = {"`small`": Detector.load("small"), "adapted": Detector.load(out)}
         rows = [
             [name, *on_clip(people(student, later), *truths), on_dev(student, dev)]
