@@ -23,8 +23,9 @@ from models.network.head import SppHead
 from models.spec import STREET_CLASSES, ModelSpec
 from models.training.crops import Crops
 from models.training.loop import CROPS, WARM_UP_SHARE
-from models.training.losses import draw_proposals, head_losses
+from models.training.losses import head_losses
 from models.training.optimizer import WEIGHT_DECAY
+from models.training.proposals import draw_proposals
 from pooling.reductions import NAMED
 
 STEPS, RATE = 250, 1e-3
@@ -48,7 +49,7 @@ def train(network: Network, heads: Sequence[SppHead], data: Dataset, steps: int)
         optimizer.zero_grad()
         for head in heads:
             network.head = head
-            losses = head_losses(network, features, proposals, batch.truths)
+            losses = head_losses(network, features, proposals, batch.truth)
             torch.autograd.backward(list(losses.values()))
         warmth = min(1, (step + 1) / (WARM_UP_SHARE * steps))
         optimizer.param_groups[0]["lr"] = RATE * warmth * (1 - step / steps)

@@ -19,7 +19,8 @@ from models.checkpoint import Checkpoint
 from models.datasets import read_dataset
 from models.network import Network
 from models.network.trunks import mobilenet
-from models.training.crops import Batch, Crops
+from models.training.batch import Batch
+from models.training.crops import Crops
 from models.training.losses import compute_losses
 
 BATCHES, BATCH, SIDE = 40, 6, 320

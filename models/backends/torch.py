@@ -44,10 +44,11 @@ class TorchBackend(LoadedBackend):
             )
             for i, frame in enumerate(frames)
         ]
-        pooled = network.head.pool(features.maps, proposals)
+        counts = [len(each.boxes) for each in proposals]
+        images = torch.repeat_interleave(torch.tensor(counts)).to(device)
+        pooled = network.head.pool(features.maps, Proposals.joined(proposals).boxes, images)
         refined = network.refine(pooled, proposals, features.queries)
 
-        counts = [len(each.boxes) for each in proposals]
         parts = zip(frames, proposals, *(f.split(counts) for f in (*refined, pooled)), strict=True)
         return [
             Prediction(

@@ -28,7 +28,7 @@ class FeaturesGraph(_Part):
     """From (1, H, W, 3) pixels to dense outputs, three (1, H, W, channels) maps and any queries."""
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
-        dense, _, maps, queries = self.network(pixels)
+        dense, _, maps, _, queries = self.network(pixels)
         outputs = dense, *(each.permute(0, 2, 3, 1) for each in maps)
         return outputs if queries is None else (*outputs, queries)
 

@@ -28,12 +28,14 @@ class Features(NamedTuple):
         dense: the proposer's (N, A, C + 4) outputs.
         cells: the (A, 3) x, y and stride of each cell.
         maps: the pyramid, fine to coarse.
+        trunk_maps: what the pyramid was made of.
         queries: the trunk's own (N, ...) answers, if it has any.
     """
 
     dense: Tensor
     cells: Tensor
     maps: Sequence[Tensor]
+    trunk_maps: Sequence[Tensor]
     queries: Tensor | None = None
 
 
@@ -84,9 +86,10 @@ class Network(nn.Module):
     def forward(self, pixels: Tensor) -> Features:
         """Run the convolutions on (N, H, W, 3) uint8 pixels, whose sides are multiples of 32."""
         outputs = self.trunk(pixels)
-        maps = self.pyramid(outputs[: len(STRIDES)])
+        trunk_maps, queries = outputs[: len(STRIDES)], outputs[len(STRIDES) :]
+        maps = self.pyramid(trunk_maps)
         cells = cell_grid(torch, [each.shape[2:] for each in maps], pixels.device)
-        return Features(self.proposer(maps), cells, maps, *outputs[len(STRIDES) :])
+        return Features(self.proposer(maps), cells, maps, trunk_maps, *queries)
 
     def propose(self, features: Features, image: int, bounds: Bounds) -> Proposals:
         own = select(features.dense[image], features.cells, bounds)

@@ -27,9 +27,10 @@ class SppHead(nn.Module):
         )
         self.layers = Layers(*inputs, self.config.hidden, len(spec.classes) + len(SIDES))
 
-    def pool(self, maps: Sequence[Tensor], proposals: Sequence[Proposals]) -> Tensor:
-        regions, _ = locate_regions(torch, torch.cat([each.boxes for each in proposals]))
-        pooled: Tensor = self.pyramid(maps, regions.split([len(each.boxes) for each in proposals]))
+    def pool(self, maps: Sequence[Tensor], boxes: Tensor, images: Tensor) -> Tensor:
+        """Read (K, 4) boxes, each from the maps of its image among the (K,) `images`."""
+        regions, _ = locate_regions(torch, boxes)
+        pooled: Tensor = self.pyramid(maps, torch.cat([images[:, None], regions], 1))
         return pooled
 
     def columns_by_bin(self) -> Tensor:

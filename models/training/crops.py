@@ -2,17 +2,18 @@
 
 import mmap
 from collections.abc import Sequence
-from typing import NamedTuple
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import torch
 from numpy.random import Generator
+from numpy.typing import NDArray
 from PIL import Image
-from torch import Tensor
 from torch.utils.data import Dataset as TorchDataset
 
 from models.datasets import Dataset, Photo
+from models.hardware import usable_cores
 from models.spec import DEFAULT_SIZE, PADDING
+from models.training.batch import Batch, Crop
 from models.training.distort import distort
 from models.training.sampling import NearSampler, Sampler, Zoom, draw_scale
 
@@ -25,6 +26,8 @@ LARGE_EVERY, LARGE_SIDE = 4, 1.6
 # This share of those batches holds an unlit scene, or darkness would be learnt as a near person.
 DARK_SHARE = 0.6
 MOSAIC_SHARE = 0.5
+# Where crops are blended, this share of the small ones shows another through it.
+BLENDED_SHARE = 0.2
 # This share of the crops that are not mosaics is cut around a large object, and keeps it large.
 NEAR_SHARE, LEAST_NEAR_ZOOM = 0.65, 0.6
 # A box with less than this share left in the crop is neither an object nor background.
@@ -32,38 +35,11 @@ LEAST_VISIBLE = 0.3
 LEAST_SIDE = 2.0
 
 
-class Truth(NamedTuple):
-    """A crop's (G, 4) boxes, their (G,) classes, and which are to be ignored."""
-
-    boxes: Tensor
-    labels: Tensor
-    ignored: Tensor
-
-    def to(self, device: torch.device) -> "Truth":
-        return Truth(*(field.to(device) for field in self))
-
-    def subset(self, kept: Tensor) -> "Truth":
-        return Truth(*(field[kept] for field in self))
-
-
-Crop = tuple[Image.Image, Truth]
-
-
-class Batch(NamedTuple):
-    """(N, side, side, 3) uint8 pixels, each crop's truth, and a seed for further draws."""
-
-    pixels: Tensor
-    truths: list[Truth]
-    seed: int
-
-    def to(self, device: torch.device) -> "Batch":
-        return Batch(self.pixels.to(device), [each.to(device) for each in self.truths], self.seed)
-
-
 class Crops(TorchDataset[Batch]):
     """A batch for each key of step, shard and number of small crops.
 
-    Crops `as_served` have no padding, as DETR needs, and keep nearer the usual zoom.
+    Crops `as_served` have no padding, as DETR needs, and keep nearer the usual zoom. Some
+    are `blended` in pairs, which makes new pictures of old photos for a mentor to describe.
     """
 
     def __init__(
@@ -73,10 +49,11 @@ class Crops(TorchDataset[Batch]):
         seed: Sequence[int],
         cache_bytes: int,
         as_served: bool = False,
+        blended: bool = False,
     ) -> None:
         self.photos, self.side, self.seed, self.as_served = dataset.photos, side, seed, as_served
         self._cache: dict[int, Image.Image] = {}
-        self.room = cache_bytes
+        self.room, self.blended = cache_bytes, blended
         self._sampler, self._near = Sampler(dataset), NearSampler(dataset)
 
     def __getitem__(self, key: tuple[int, int, int]) -> Batch:
@@ -94,10 +71,19 @@ class Crops(TorchDataset[Batch]):
         else:
             mix = SMALL_ZOOM, MOSAIC_ZOOM, MOSAIC_SHARE
             crops = [self._single_or_mosaic(rng, *mix) for _ in range(count)]
-        pixels = np.stack([np.asarray(picture) for picture, _ in crops])
-        return Batch(
-            torch.from_numpy(pixels), [truth for _, truth in crops], int(rng.integers(2**31))
-        )
+            for i in np.flatnonzero(rng.random(count) < BLENDED_SHARE * self.blended):
+                crops[i] = _blend(crops[i], self._single(rng, self.side, SMALL_ZOOM), rng)
+        return Batch.of(crops, rng)
+
+    def fill_cache(self) -> None:
+        """Decode photos until there is no more room, for processes that are forked to share."""
+        with ThreadPoolExecutor(usable_cores()) as executor:
+            for _ in executor.map(self._keep, range(len(self.photos))):
+                pass
+
+    def _keep(self, index: int) -> None:
+        if self.room > 0:
+            self._open(index)
 
     def _single_or_mosaic(
         self, rng: Generator, zoom: Zoom, mosaic_zoom: Zoom, share: float
@@ -111,7 +97,7 @@ class Crops(TorchDataset[Batch]):
 
     def _single(self, rng: Generator, side: int, zoom: Zoom) -> Crop:
         sampler = self._sampler
-        if not self.as_served and rng.random() < NEAR_SHARE:
+        if rng.random() < NEAR_SHARE:
             sampler, zoom = self._near, (max(zoom[0], LEAST_NEAR_ZOOM), zoom[1])
         return self._compose(rng, side, [(0, 0, side, side)], sampler, zoom)
 
@@ -124,12 +110,12 @@ class Crops(TorchDataset[Batch]):
         zoom: Zoom,
     ) -> Crop:
         canvas = Image.new("RGB", (side, side), PADDING)
-        truths = []
+        parts = []
         for left, top, right, bottom in panes:
-            picture, truth = self._cut(rng, (right - left, bottom - top), sampler, zoom)
-            canvas.paste(distort(picture, rng), (left, top))
-            truths.append(truth._replace(boxes=truth.boxes + torch.tensor([left, top] * 2)))
-        return canvas, Truth(*(torch.cat(field) for field in zip(*truths, strict=True)))
+            part = self._cut(rng, (right - left, bottom - top), sampler, zoom)
+            canvas.paste(distort(part.picture, rng), (left, top))
+            parts.append(part._replace(boxes=part.boxes + [left, top] * 2))
+        return Crop.showing(canvas, parts)
 
     def _cut(self, rng: Generator, most_wh: tuple[int, int], sampler: Sampler, zoom: Zoom) -> Crop:
         """Cut a window from a random photo at a random zoom, usually around one of its objects."""
@@ -158,7 +144,7 @@ class Crops(TorchDataset[Batch]):
         if rng.random() < 0.5:
             picture = picture.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
             boxes[:, [0, 2]] = width - boxes[:, [2, 0]]
-        return picture, _visible(torch.from_numpy(boxes).float(), photo, (width, height))
+        return _visible(picture, boxes, photo)
 
     def _open(self, index: int) -> Image.Image:
         if index in self._cache:
@@ -174,8 +160,13 @@ def _darkness(rng: Generator, side: int) -> Crop:
     """Return what a camera gives at night or with its lens covered: noise, and no objects."""
     noise = rng.normal(0, 8 * rng.random() ** 2, (side, side, rng.choice([1, 3])))
     pixels = np.broadcast_to(noise + 30 * rng.random() ** 2, (side, side, 3))
-    truth = Truth(torch.empty(0, 4), torch.empty(0).long(), torch.empty(0).bool())
-    return Image.fromarray(pixels.clip(0, 255).astype(np.uint8)), truth
+    picture = Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
+    return Crop(picture, np.empty((0, 4)), np.empty(0, np.int64), np.empty(0, bool))
+
+
+def _blend(first: Crop, second: Crop, rng: Generator) -> Crop:
+    picture = Image.blend(first.picture, second.picture, rng.uniform(0.35, 0.65))
+    return Crop.showing(picture, [first, second])
 
 
 def _off_heap(picture: Image.Image) -> Image.Image:
@@ -185,9 +176,9 @@ def _off_heap(picture: Image.Image) -> Image.Image:
     return Image.frombuffer("RGBX", picture.size, pages, "raw", "RGBX", 0, 1)  # type: ignore[arg-type]
 
 
-def _visible(boxes: Tensor, photo: Photo, size_wh: tuple[int, int]) -> Truth:
-    inside = boxes.clamp(min=0).minimum(torch.tensor(size_wh * 2))
+def _visible(picture: Image.Image, boxes: NDArray[np.float64], photo: Photo) -> Crop:
+    inside = boxes.clip(0, picture.size * 2)
     sides, whole = inside[:, 2:] - inside[:, :2], boxes[:, 2:] - boxes[:, :2]
-    faint = (sides.prod(1) < LEAST_VISIBLE * whole.prod(1)) | (sides.amin(1) < LEAST_SIDE)
-    truth = Truth(inside, torch.tensor(photo.labels), torch.tensor(photo.ignored) | faint)
-    return truth.subset(sides.amin(1) > 0)
+    faint = (sides.prod(1) < LEAST_VISIBLE * whole.prod(1)) | (sides.min(1) < LEAST_SIDE)
+    kept = sides.min(1) > 0
+    return Crop(picture, inside[kept], photo.labels[kept], (photo.ignored | faint)[kept])

@@ -44,6 +44,9 @@ class SharedTrunk(Trunk):
     def propose(self, queries: Tensor, dense: Proposals, bounds: Bounds) -> Proposals:
         return self._held.trunk.propose(queries, dense, bounds)
 
+    def offer(self, queries: Tensor, dense: Proposals, most: int) -> Proposals:
+        return self._held.trunk.offer(queries, dense, most)
+
     def advise(self, queries: Tensor, boxes: Tensor, training: bool) -> tuple[Tensor, Tensor]:
         return self._held.trunk.advise(queries, boxes, training)
 
@@ -52,9 +55,11 @@ def share_trunk(network: Network, ranges: Arrays, device: torch.device) -> None:
     """Put a stand-in in the place of the network's frozen trunk, whose `ranges` are given."""
     trunk = network.trunk.eval()
     on_openvino = device.type == "cpu" and find_spec("openvino")
-    network.trunk = SharedTrunk(
-        trunk, _compile(network, ranges) if on_openvino else trunk.to(device)
-    )
+    if on_openvino:
+        network.trunk = SharedTrunk(trunk, _compile(network, ranges))
+    else:
+        trunk.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        network.trunk = SharedTrunk(trunk, trunk)
 
 
 class _ChannelsLast(nn.Module):

@@ -2,8 +2,9 @@
 
 import copy
 import itertools
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple, cast
 
 import torch
@@ -13,7 +14,8 @@ from torch.nn.parallel import DistributedDataParallel
 from models import heap
 from models.hardware import usable_cores
 from models.network import Network
-from models.training.crops import Batch, Crops
+from models.training.batch import Batch
+from models.training.crops import Crops
 from models.training.distributed import Group
 from models.training.loader import load_batches
 from models.training.losses import compute_losses
@@ -21,6 +23,8 @@ from models.training.losses import compute_losses
 # BatchNorm needs about this many crops to see.
 LEAST_SHARD = 4
 RANDOM_POOLING = ("mixed", "stochastic")
+
+Judge = Callable[[Network, Batch], dict[str, Tensor]]
 
 
 class Gradients(NamedTuple):
@@ -36,13 +40,15 @@ def trainable(network: Network) -> list[Tensor]:
 
 
 def gradient_stream(
-    network: Network, crops: Crops, batch: int, first: int, group: Group
+    network: Network, mentor: Network | None, crops: Crops, batch: int, first: int, group: Group
 ) -> Generator[Gradients, None, None]:
     """Yield the gradients of each step from `first` on, at the weights of that moment."""
+    judge = partial(compute_losses, mentor=mentor)
     if group.device.type == "cpu" and group.size == 1:
-        yield from _sharded(network, crops, batch, first)
+        yield from _sharded(network, judge, crops, batch, first)
         return
-    objective = DistributedDataParallel(_Losses(network)) if group.size > 1 else _Losses(network)
+    alone = _Losses(network, judge)
+    objective = DistributedDataParallel(alone) if group.size > 1 else alone
     for loaded in load_batches(crops, (batch + group.rank) // group.size, first, group):
         network.zero_grad()
         losses = objective(loaded)
@@ -55,15 +61,17 @@ def gradient_stream(
 class _Losses(nn.Module):
     """Both stages as one forward pass, whose gradients DistributedDataParallel then averages."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, judge: Judge) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.judge = network, judge
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        return compute_losses(self.network, batch)
+        return self.judge(self.network, batch)
 
 
-def _sharded(network: Network, crops: Crops, batch: int, first: int) -> Iterator[Gradients]:
+def _sharded(
+    network: Network, judge: Judge, crops: Crops, batch: int, first: int
+) -> Iterator[Gradients]:
     """Give each core its own crops. Sharing every small layer among cores is about half as fast."""
     heap.share_between_threads()
     heap.keep_freed()
@@ -76,7 +84,8 @@ def _sharded(network: Network, crops: Crops, batch: int, first: int) -> Iterator
     replicas = [network, *(copy.deepcopy(network, dict(shared)) for _ in range(shards - 1))]
 
     def work(step: int, shard: int) -> Gradients:
-        return _differentiate(replicas[shard], crops[step, shard, (batch + shard) // shards])
+        own = crops[step, shard, (batch + shard) // shards]
+        return _differentiate(replicas[shard], judge, own)
 
     torch.set_num_threads(cores // threads)
     try:
@@ -92,7 +101,7 @@ def _sharded(network: Network, crops: Crops, batch: int, first: int) -> Iterator
         torch.set_num_threads(before)
 
 
-def _differentiate(network: Network, batch: Batch) -> Gradients:
-    losses = compute_losses(network, batch)
+def _differentiate(network: Network, judge: Judge, batch: Batch) -> Gradients:
+    losses = judge(network, batch)
     values = torch.autograd.grad(torch.stack(list(losses.values())).sum(), trainable(network))
     return Gradients(list(values), {k: v.item() for k, v in losses.items()}, len(batch.pixels))

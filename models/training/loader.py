@@ -1,6 +1,7 @@
 """Cutting crops in worker processes, so that a GPU does not wait for them."""
 
 import itertools
+import multiprocessing
 import shutil
 import signal
 from collections.abc import Iterator
@@ -9,12 +10,12 @@ from pathlib import Path
 from torch.utils.data import DataLoader
 
 from models.hardware import usable_cores
-from models.training.crops import LARGE_SIDE, Batch, Crops
+from models.training.batch import Batch
+from models.training.crops import LARGE_SIDE, Crops
 from models.training.distributed import Group
 
 # Batches come back through shared memory, of which Docker gives 64 MB unless asked for more.
 SHARED_MEMORY = Path("/dev/shm")
-# More than this only split the cache of photos further.
 MOST_WORKERS = 16
 PREFETCHED = 2
 
@@ -23,9 +24,15 @@ def load_batches(crops: Crops, count: int, first: int, group: Group) -> Iterator
     """Yield this process's `count` crops of each step from `first` on."""
     batch_bytes = int(3 * crops.side**2 * max(1.1 * count, 2.2 * LARGE_SIDE**2))
     workers = count_workers(batch_bytes, group.local_size) if group.device.type != "cpu" else 0
-    crops.room //= max(workers, 1) * group.local_size
+    crops.room //= group.local_size
+    if workers and multiprocessing.get_start_method() == "fork":
+        crops.fill_cache()
+    crops.room //= max(workers, 1)
     keys = ((step, group.rank, count) for step in itertools.count(first))
-    for batch in DataLoader(crops, None, sampler=keys, num_workers=workers, worker_init_fn=_start):
+    pinned = group.device.type == "cuda"
+    for batch in DataLoader(
+        crops, None, sampler=keys, num_workers=workers, pin_memory=pinned, worker_init_fn=_start
+    ):
         yield batch.to(group.device)
 
 

@@ -24,6 +24,7 @@ from models.training.distributed import Group, process_group
 from models.training.frozen import share_trunk
 from models.training.gradients import Gradients, gradient_stream, trainable
 from models.training.history import Row, write_csv, write_plot
+from models.training.imitation import load_mentor
 from models.training.options import DEFAULT_MINUTES, TrainingOptions
 from models.training.outputs import Outputs
 from models.training.signals import uninterrupted
@@ -51,6 +52,7 @@ def train(options: TrainingOptions) -> None:
     start = Checkpoint.load(options.start) if options.start else None
     data = read_data(options, start.spec.classes if start else ())
     with process_group(choose_device(options.device)) as group:
+        mentor = load_mentor(options, data.train.classes, group.device)
         run, crops = _prepare(start, data, options, group.device)
         batch = options.batch or (FROZEN_CROPS if run.network.trunk.frozen else CROPS)[0]
         if batch < 2 * group.size:
@@ -63,7 +65,7 @@ def train(options: TrainingOptions) -> None:
             outputs.check_room()
         log.info("Training on %s, in %d process(es)", group.device, group.size)
         validator = Validator(data.val, options, group.device) if data.val else None
-        stream = gradient_stream(run.network, crops, batch, run.progress.steps, group)
+        stream = gradient_stream(run.network, mentor, crops, batch, run.progress.steps, group)
         try:
             with closing(stream), logging_redirect_tqdm():
                 _spend_budget(run, stream, validator, outputs, group)
@@ -80,11 +82,13 @@ def _prepare(
     start: Checkpoint | None, data: Data, options: TrainingOptions, device: torch.device
 ) -> tuple[Run, Crops]:
     torch.manual_seed(options.seed)
+    torch.backends.cuda.matmul.allow_tf32 = True
     network = first_network(start, data.train, options)
     side = options.crop or (FROZEN_CROPS if network.trunk.frozen else CROPS)[1]
     # With the crops already seen in the seed, a later stage does not repeat an earlier one.
     seed, cache = (options.seed, network.spec.crops_seen), int(options.cache_gb * 2**30)
-    crops, ranges = Crops(data.train, side, seed, cache, not network.spec.padded), {}
+    crops = Crops(data.train, side, seed, cache, not network.spec.padded, bool(options.imitate))
+    ranges = {}
     if network.trunk.frozen:
         ranges = frozen_ranges(network, start.ranges if start else {}, crops)
         share_trunk(network, ranges, device)
@@ -140,7 +144,8 @@ def _advance(
 def _step(run: Run, gradients: Gradients, rate_share: float) -> None:
     weights = trainable(run.network)
     for weight, gradient in zip(weights, gradients.values, strict=True):
-        weight.grad = torch.empty_like(weight).copy_(gradient)
+        if weight.grad is not gradient:
+            weight.grad = torch.empty_like(weight).copy_(gradient)
     if not torch.nn.utils.clip_grad_norm_(weights, GREATEST_NORM).isfinite():
         raise InputError(f"training diverged at step {run.progress.steps}: try a lower --rate")
     for optimizer in run.optimizers:

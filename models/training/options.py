@@ -26,6 +26,8 @@ class TrainingOptions:
     no_val: bool = False
     start: str | None = None
     backbone: str | None = None
+    channels: int | None = None
+    imitate: str | None = None
     detr: Path | None = None
     resume: bool = False
     overwrite: bool = False
@@ -50,6 +52,10 @@ class TrainingOptions:
             raise InputError(f"--crop must be a multiple of 32 from 64 up, got {self.crop}")
         if self.levels is not None and min(self.levels, default=0) < 1:
             raise InputError(f"--levels must each be at least 1, got {self.levels}")
+        if self.channels is not None and (self.channels < 16 or self.channels % 16):
+            raise InputError(f"--channels must be a multiple of 16 from 16 up, got {self.channels}")
+        if self.channels and self.start:
+            raise InputError("--channels is for a new network, so it cannot go with --from")
         if self.seed < 0:
             raise InputError(f"--seed must not be negative, got {self.seed}")
         if not 0 <= self.cache_gb < float("inf"):
@@ -72,7 +78,8 @@ class TrainingOptions:
     def recipe(self) -> dict[str, str]:
         """The options that must not change when a run is resumed."""
         names = "minutes", "steps", "rate", "batch", "crop", "pooling", "levels", "backbone", "seed"
-        chosen = {"from": self.start} | {name: getattr(self, name) for name in names}
+        chosen = {name: getattr(self, name) for name in (*names, "channels", "imitate")}
+        chosen["from"] = self.start
         return {name: "unset" if each is None else str(each) for name, each in chosen.items()}
 
 
@@ -90,6 +97,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     origin = parser.add_mutually_exclusive_group().add_argument
     origin("--from", dest="start", metavar="MODEL", help="a preset or checkpoint to start from")
     origin("--backbone", choices=TRUNKS, help="start afresh, on this pretrained trunk")
+    add("--channels", type=int, help="the width of a new network's pyramid (default: 64)")
+    add("--imitate", metavar="MODEL", help="also learn to see each crop as this larger model does")
     add("--detr", type=Path, help="for large, a folder with DETR's files in place of the hub")
     add("--resume", action="store_true", help="go on with the interrupted run that wrote --out")
     add("--overwrite", action="store_true", help="replace what an earlier run wrote to --out")

@@ -14,8 +14,9 @@ from models.training.options import TrainingOptions
 def first_network(start: Checkpoint | None, data: Dataset, options: TrainingOptions) -> Network:
     """Return `start` or a new network, with the data's classes. Other levels start a new head."""
     start = start and with_classes(start, data.classes)
-    fresh = ModelSpec(NetworkConfig(options.backbone or NetworkConfig.trunk), data.classes)
-    spec = start.spec if start else fresh
+    trunk, width = options.backbone or NetworkConfig.trunk, options.channels
+    fresh = NetworkConfig(trunk, channels=width or NetworkConfig.channels)
+    spec = start.spec if start else ModelSpec(fresh, data.classes)
     old = spec.config
     config = replace(
         old, pooling=options.pooling or old.pooling, levels=options.levels or old.levels

@@ -58,15 +58,14 @@ class Run:
         self._ranges, self._recipe, self._data_digest = ranges, options.recipe, data_digest
         self.network = network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         self.average, self._best = copy.deepcopy(self.network), copy.deepcopy(self.network)
+        self._averaged = _floats(self.average), _floats(self.network)
         self.optimizers = make_optimizers(self.network, options.peak_rate)
         self.progress = Progress()
 
     @torch.no_grad()
     def update_average(self) -> None:
         decay = min(AVERAGE_DECAY, self.progress.steps / (self.progress.steps + 9))
-        for mean, now in zip(_tensors(self.average), _tensors(self.network), strict=True):
-            if mean.is_floating_point():
-                mean.lerp_(now, 1 - decay)
+        torch._foreach_lerp_(*self._averaged, 1 - decay)
 
     def record_scores(self, scores: Row, spent: float) -> None:
         self.progress.record(scores, spent)
@@ -118,7 +117,8 @@ class Run:
             states = [optimizer.state_dict() for optimizer in self.optimizers]
             for key, value in tensors.items():
                 _, i, slot, name = key.split(".")
-                weight = self.optimizers[int(i)].param_groups[int(slot)]["params"][0]
+                groups = self.optimizers[int(i)].param_groups
+                weight = [each for group in groups for each in group["params"]][int(slot)]
                 # Fused AdamW walks raw memory, so a moment must be laid out like its weight.
                 laid_out = torch.empty_like(weight).copy_(value) if value.ndim else value
                 states[int(i)]["state"].setdefault(int(slot), {})[name] = laid_out
@@ -133,5 +133,5 @@ class Run:
         return nn.ModuleDict({"network": self.network, "average": self.average, "best": self._best})
 
 
-def _tensors(module: nn.Module) -> list[Tensor]:
-    return [*module.parameters(), *module.buffers()]
+def _floats(module: nn.Module) -> list[Tensor]:
+    return [each for each in (*module.parameters(), *module.buffers()) if each.is_floating_point()]

@@ -24,7 +24,7 @@ class Trunk(nn.Module):
     """Turns (N, H, W, 3) uint8 pixels into channels-last maps at strides 8, 16 and 32.
 
     A trunk that detects by itself returns a fourth tensor, its (N, ...) queries, and overrides
-    `propose`, `hint_names` and `advise` to make use of them.
+    `propose`, `offer`, `hint_names` and `advise` to make use of them.
 
     Attributes:
         widths: the channels of the three maps.
@@ -46,6 +46,10 @@ class Trunk(nn.Module):
 
     def propose(self, queries: Tensor, dense: Proposals, bounds: Bounds) -> Proposals:
         """Return one image's proposals, given the dense network's."""
+        return dense
+
+    def offer(self, queries: Tensor, dense: Proposals, most: int) -> Proposals:
+        """Do as `propose` in shapes that are fixed: a row that it would drop is not `scored`."""
         return dense
 
     @staticmethod

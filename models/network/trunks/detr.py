@@ -94,10 +94,19 @@ class Detr(Trunk):
         chance, boxes, logits, _ = _read(queries)
         best, order = chance.sort(descending=True)
         taken = order[where(best > LEAST_CHANCE)][: (QUERY_SHARE * bounds.most.float()).long()]
-        unknown = (dense.logits.argmax(1)[:, None] == where(~self.known)).any(1)
-        added = where((box_area(dense.boxes) < SMALL_SIDE**2) | unknown)
+        added = where(self._may_miss(dense))
         own = Proposals.of(boxes, logits).subset(taken)
         return Proposals.joined([own, dense.subset(added[: bounds.most - taken.shape[0]])])
+
+    def offer(self, queries: Tensor, dense: Proposals, most: int) -> Proposals:
+        chance, boxes, logits, _ = _read(queries)
+        best = chance.topk(int(QUERY_SHARE * most)).indices
+        own = Proposals(boxes, logits, chance > LEAST_CHANCE).subset(best)
+        return Proposals.joined([own, dense._replace(scored=dense.scored & self._may_miss(dense))])
+
+    def _may_miss(self, dense: Proposals) -> Tensor:
+        missed: Tensor = box_area(dense.boxes) < SMALL_SIDE**2
+        return missed | ~self.known[dense.logits.argmax(1)]
 
     @staticmethod
     def hint_names(classes: Sequence[str]) -> list[str]:

@@ -3,8 +3,9 @@ import torch
 
 from models.geometry import cell_grid
 from models.network.proposer import Proposals, ScoredBoxes
-from models.training.assign import CELLS_PER_BOX, assign_cells, assign_proposals
-from models.training.crops import Truth
+from models.training import assign
+from models.training.assign import CELLS_PER_BOX, Targets
+from models.training.batch import Truth
 
 CELLS = cell_grid(torch, [(side, side) for side in (64, 32, 16)])
 
@@ -15,7 +16,21 @@ def truth(*rows):
         torch.tensor(boxes).float().view(-1, 4),
         torch.tensor(labels).long(),
         torch.tensor(ignored).bool(),
+        torch.zeros(len(rows)).long(),
     )
+
+
+def stacked(*parts):
+    return type(parts[0])(*map(torch.stack, zip(*parts, strict=True)))
+
+
+def assign_cells(predicted, cells, truth):
+    return Targets(*(each[0] for each in assign.assign_cells(stacked(predicted), cells, truth)))
+
+
+def assign_proposals(proposals, refined, truth):
+    targets = assign.assign_proposals(stacked(proposals), stacked(refined), truth)
+    return Targets(*(each[0] for each in targets))
 
 
 def predicting(box, slack=0.0):
@@ -105,3 +120,20 @@ def test_proposal_mostly_within_a_crowd_is_not_counted():
     crowd = truth(((0, 0, 100, 100), 0, True))
     targets = assign_proposals(proposals, ScoredBoxes(*proposals[:2]), crowd)
     assert targets.counted.tolist() == [[False, True], [True, True]]
+
+
+def test_crops_of_a_batch_do_not_see_each_others_boxes():
+    near, far = (0, 0, 40, 40), (100, 100, 300, 300)
+    truths = [truth((near, 0, False), (far, 1, True)), truth(), truth((far, 1, False))]
+    joined = Truth(*map(torch.cat, zip(*truths, strict=True)))
+    joined = joined._replace(crops=torch.tensor([0, 0, 2]))
+    predicted = [predicting(near), predicting(near), predicting(far)]
+    proposals = [Proposals.of(*each) for each in predicted]
+
+    together = assign.assign_cells(stacked(*predicted), CELLS, joined)
+    apart = map(assign_cells, predicted, [CELLS] * 3, truths)
+    torch.testing.assert_close(together, stacked(*apart))
+    together = assign.assign_proposals(stacked(*proposals), stacked(*predicted), joined)
+    torch.testing.assert_close(
+        together, stacked(*map(assign_proposals, proposals, predicted, truths))
+    )

@@ -22,9 +22,9 @@ def test_boxes_follow_their_objects_into_the_crops(shapes, monkeypatch, as_serve
     crops, checked = Crops(read_dataset(shapes), 96, [0], 2**30, as_served), 0
     for step in range(8):
         batch = crops[step, 0, 8]
-        for pixels, truth in zip(batch.pixels, batch.truths, strict=True):
-            for box, label in zip(truth.boxes.round().int().tolist(), truth.labels, strict=True):
-                inside = pixels[box[1] + 2 : max(box[3] - 2, 0), box[0] + 2 : max(box[2] - 2, 0)]
-                assert (inside[..., 2 * label] > 240).all()
-                checked += inside.numel() > 0
+        for box, label, _, crop in zip(*batch.truth, strict=True):
+            x1, y1, x2, y2 = box.round().int().tolist()
+            inside = batch.pixels[crop, y1 + 2 : max(y2 - 2, 0), x1 + 2 : max(x2 - 2, 0)]
+            assert (inside[..., 2 * label] > 240).all()
+            checked += inside.numel() > 0
     assert checked > 50

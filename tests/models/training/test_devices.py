@@ -73,7 +73,7 @@ def test_workers_fit_the_cores_and_the_shared_memory(
 
 def test_workers_cut_the_crops_of_each_step_in_order(shapes, monkeypatch):
     monkeypatch.setattr(loader, "count_workers", lambda *_: 2)
-    monkeypatch.setattr("models.training.crops.Batch.to", lambda batch, _: batch)
+    monkeypatch.setattr("models.training.batch.Batch.to", lambda batch, _: batch)
     crops = Crops(read_dataset(shapes), 64, [0], 0)
     batches = loader.load_batches(crops, 2, 5, Group(torch.device("meta"), rank=1))
     for step, batch in zip(range(5, 9), batches, strict=False):

@@ -1,14 +1,14 @@
 import math
 from types import SimpleNamespace
+from unittest.mock import Mock
 
-import numpy as np
 import pytest
 import torch
 
 from models.network.proposer import Proposals, ScoredBoxes
 from models.training import losses
 from models.training.assign import Targets
-from tests.models.training.test_assign import truth
+from tests.models.training.test_assign import stacked, truth
 
 BOX = (0, 0, 100, 100)
 
@@ -17,7 +17,8 @@ def proposer_losses(logit, box, score, counted=True, rows=8):
     predicted = ScoredBoxes(torch.tensor([box] * rows).float(), torch.full((rows, 1), logit))
     scores, boxes = torch.full((rows, 1), score), torch.tensor([BOX] * rows).float()
     targets = Targets(scores, torch.full((rows, 1), counted), boxes, scores[:, 0])
-    return {k: v.item() for k, v in losses._proposer_losses(predicted, targets).items()}
+    score, box = losses.dense_losses(predicted, targets)
+    return {"proposal score": score.item(), "proposal box": box.item()}
 
 
 def test_proposer_that_is_right_loses_nothing():
@@ -51,14 +52,14 @@ def test_background_teaches_no_box_and_an_ignored_cell_nothing():
 
 def head_pull(chance, scored=True):
     """Return the gradients on the logit and box of proposals that overlap an object by 0.8."""
-    boxes = torch.tensor([[0.0, 0, 100, 80]] * losses.PROPOSALS)
-    flags = torch.arange(losses.PROPOSALS) > (-1 if scored else 0)
-    logits = torch.full((losses.PROPOSALS, 1), chance).logit()
+    boxes = torch.tensor([[0.0, 0, 100, 80]] * 8)
+    flags = torch.arange(8) > (-1 if scored else 0)
+    logits = torch.full((8, 1), chance).logit()
     refined = ScoredBoxes(boxes.clone().requires_grad_(), logits.requires_grad_())
-    network = SimpleNamespace(head=SimpleNamespace(pool=lambda *_: None), refine=lambda *_: refined)
-    features = SimpleNamespace(dense=boxes, maps=None, queries=None)
+    network = SimpleNamespace(head=Mock(return_value=refined))
+    features = SimpleNamespace(maps=None, queries=None)
     found = losses.head_losses(
-        network, features, [Proposals(boxes, logits, flags)], [truth((BOX, 0, False))]
+        network, features, stacked(Proposals(boxes, logits, flags)), truth((BOX, 0, False))
     )
     sum(found.values()).backward()
     return refined.logits.grad[:, 0], refined.boxes.grad
@@ -74,12 +75,3 @@ def test_heads_score_is_drawn_to_the_overlap_and_its_box_to_the_object():
 def test_a_callers_box_counts_for_less():
     scores, _ = head_pull(0.5, scored=False)
     assert scores[0] / scores[1] == pytest.approx(losses.UNSCORED_WEIGHT)
-
-
-@pytest.mark.parametrize("objects", [truth(), truth(((10, 10, 60, 90), 0, False))])
-def test_proposals_are_topped_up_with_unscored_boxes_in_the_crop(objects):
-    own = Proposals.of(torch.tensor([[1.0, 2, 3, 4]]), torch.ones(1, 2))
-    filled = losses._fill(own, objects, 96, np.random.default_rng(0))
-    assert filled.scored.tolist() == [True] + [False] * (losses.PROPOSALS - 1)
-    assert (filled.boxes[:, 2:] > filled.boxes[:, :2]).all()
-    assert 0 <= filled.boxes.min() <= filled.boxes.max() <= 96

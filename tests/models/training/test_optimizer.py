@@ -4,7 +4,14 @@ from torch.testing import assert_close
 
 from models.network import Network
 from models.spec import ModelSpec
-from models.training.optimizer import MOST_TRUNK_RATE, TRUNK_RATE, Muon, make_optimizers
+from models.training.optimizer import (
+    MOST_TRUNK_RATE,
+    TRUNK_RATE,
+    Muon,
+    make_optimizers,
+    orthogonal_apart,
+    orthogonal_together,
+)
 
 
 def muon_update(gradient, weight=0.0, rate=1.0, decay=0.0):
@@ -53,3 +60,10 @@ def test_each_trainable_weight_gets_the_optimiser_rate_and_decay_that_suit_it():
         group["peak"] for each in make_optimizers(network, 1e-3) for group in each.param_groups
     }
     assert gentle == {1e-3, TRUNK_RATE * 1e-3}
+
+
+def test_padding_matrices_into_one_stack_changes_no_update():
+    generator = torch.Generator().manual_seed(0)
+    matrices = [torch.randn(shape, generator=generator) for shape in ((4, 40), (12, 20), (8, 8))]
+    apart = [each.float() for each in orthogonal_apart(matrices)]
+    assert_close(orthogonal_together(matrices), apart, atol=0.05, rtol=0)

@@ -60,9 +60,9 @@ def test_zoom_keeps_a_small_subject_legible(rng, shrink, side, least, most):
 def test_crops_hold_their_subject_near_its_size(monkeypatch):
     monkeypatch.setattr("models.training.sampling.CENTRED_SHARE", 1)
     photo = replace(labelled(((400, 300, 412, 312), CAR, False), size_wh=(768, 576)), path=SAMPLE)
-    for truth in Crops(Dataset([photo], CLASSES), 192, [0], 2**30)[0, 0, 16].truths:
-        assert len(truth.boxes) in (1, 4)
-        assert (truth.boxes[:, 2:] - truth.boxes[:, :2] > 7.5).all()
+    truth = Crops(Dataset([photo], CLASSES), 192, [0], 2**30)[0, 0, 16].truth
+    assert set(truth.crops.bincount(minlength=16).tolist()) == {1, 4}
+    assert (truth.boxes[:, 2:] - truth.boxes[:, :2] > 7.5).all()
 
 
 def test_the_near_sampler_seeks_large_objects(rng):
@@ -105,6 +105,6 @@ def test_empty_photos_get_their_share_up_to_a_limit(rng, kind, empty, share, sid
 def test_crowds_do_not_push_large_objects_out_of_the_crops():
     far, near = labelled(*[square(30)] * 9), labelled(((200, 100, 440, 340), PERSON, False))
     photos = [replace(photo, path=SAMPLE, size_wh=(768, 576)) for photo in [*[far] * 9, near]]
-    truths = Crops(Dataset(photos, CLASSES), 320, [0], 2**30)[0, 0, 200].truths
-    large = [bool((each.boxes[:, 2:] - each.boxes[:, :2] > 100).any()) for each in truths]
-    assert np.mean(large) == pytest.approx(0.3, abs=0.1)
+    truth = Crops(Dataset(photos, CLASSES), 320, [0], 2**30)[0, 0, 200].truth
+    large = truth.crops[(truth.boxes[:, 2:] - truth.boxes[:, :2] > 100).any(1)]
+    assert len(large.unique()) / 200 == pytest.approx(0.3, abs=0.1)
