@@ -39,7 +39,7 @@ gpu-check: PYTHON := $(firstword $(wildcard $(BIN)/python) $(PYTHON))
 gpu-check: OUT ?= runs
 gpu-check:
 	@$(PYTHON) -c "import sys, torch; torch.cuda.is_available() or sys.exit('No CUDA GPU here.')"
-	$(PYTHON) -m pytest -q $(addprefix tests/pooling/test_,contract.py roi.py align.py \
+	$(PYTHON) -m pytest -q $(ARGS) $(addprefix tests/pooling/test_,contract.py roi.py align.py \
 		reductions.py learning.py operators.py) tests/models/test_gpu.py \
 		tests/models/training/test_devices.py::test_gpu_learns_generated_shapes
 	mkdir -p "$(OUT)"

@@ -18,7 +18,8 @@ from PIL import Image
 from models import heap
 
 CPU = torch.device("cpu")
-ROUNDS, TURN_SECONDS = 3, 0.3
+ROUNDS, TURN_SECONDS, GPU_TURN_SECONDS = 3, 0.3, 0.04
+SPIN_CYCLES = 8_000_000
 SAMPLE = Path(__file__).parents[1] / "app" / "static" / "street.jpg"
 
 
@@ -77,10 +78,25 @@ def race(
 ) -> dict[str, Timing]:
     """Time contenders in turns, so that a slow spell of the machine falls on all of them."""
     times: dict[str, list[float]] = defaultdict(list)
+    turn = GPU_TURN_SECONDS if device.type == "cuda" else TURN_SECONDS
     for _ in range(rounds):
         for name, work in contenders.items():
-            times[name] += timed(work, TURN_SECONDS, device, least=1).milliseconds
+            times[name] += timed(work, turn, device, least=1).milliseconds
     return {name: Timing(each) for name, each in times.items()}
+
+
+def timed_on_gpu(work: Callable[[], object], rounds: int = 9) -> Timing:
+    """Time the GPU alone. It spins while Python launches the work, as if busy with a network."""
+    times = []
+    for _ in range(rounds):
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        torch.cuda._sleep(SPIN_CYCLES)
+        start.record()
+        work()
+        end.record()
+        end.synchronize()
+        times.append(start.elapsed_time(end))
+    return Timing(times)
 
 
 def sample_jpeg(width: int, height: int) -> bytes:

@@ -8,7 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from benchmarks.measure import describe_machine, peak_megabytes, print_table, race, timed
+from benchmarks.measure import (
+    Timing,
+    describe_machine,
+    peak_megabytes,
+    print_table,
+    race,
+    timed,
+    timed_on_gpu,
+)
 
 # Channels, height, width, boxes.
 SHAPES = ((512, 38, 63, 300), (512, 38, 63, 2000), (256, 50, 84, 1000))
@@ -62,7 +70,21 @@ def compare(
     ratio: Callable[[float, float], float],
 ) -> None:
     """Print each row's times, their `ratio` to the first row's, and its peak memory."""
-    timings = race({f"{row} {i}": work for row in rows for i, work in enumerate(rows[row])}, device)
+    named = {f"{row} {i}": work for row in rows for i, work in enumerate(rows[row])}
+    _print_times(rows, race(named, device), device, label, ratio)
+    if device.type == "cuda":
+        print("The same without Python's launching:\n")
+        alone = {name: timed_on_gpu(work) for name, work in named.items()}
+        _print_times(rows, alone, device, label, ratio)
+
+
+def _print_times(
+    rows: dict[str, list[Work]],
+    timings: dict[str, Timing],
+    device: torch.device,
+    label: str,
+    ratio: Callable[[float, float], float],
+) -> None:
     table = []
     for row, works in rows.items():
         cells: list[object] = []

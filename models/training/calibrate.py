@@ -1,5 +1,7 @@
 """Measuring, on training crops, the ranges that int8 needs."""
 
+import torch
+
 from models.checkpoint import Arrays
 from models.export.int8 import measure_ranges
 from models.network import Network
@@ -14,7 +16,8 @@ def calibrate(network: Network, crops: Crops) -> Arrays:
     """Return the ranges of the trained layers, which see proposals as they do in training."""
     device = next(network.eval().parameters()).device
     batches = (crops[step, 0, BATCH].to(device) for step in range(BATCHES))
-    return measure_ranges(network, lambda: [compute_losses(network, each) for each in batches])
+    with torch.compiler.set_stance("force_eager"):  # A fused trunk would compile again for these.
+        return measure_ranges(network, lambda: [compute_losses(network, each) for each in batches])
 
 
 def frozen_ranges(network: Network, known: Arrays, crops: Crops) -> Arrays:

@@ -5,9 +5,12 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import torch
 from numpy.random import Generator
 from numpy.typing import NDArray
 from PIL import Image
+from torch import Tensor
+from torch.nn.functional import interpolate
 from torch.utils.data import Dataset as TorchDataset
 
 from models.datasets import Dataset, Photo
@@ -52,7 +55,7 @@ class Crops(TorchDataset[Batch]):
         blended: bool = False,
     ) -> None:
         self.photos, self.side, self.seed, self.as_served = dataset.photos, side, seed, as_served
-        self._cache: dict[int, Image.Image] = {}
+        self._cache: dict[int, Tensor] = {}
         self.room, self.blended = cache_bytes, blended
         self._sampler, self._near = Sampler(dataset), NearSampler(dataset)
 
@@ -134,26 +137,28 @@ class Crops(TorchDataset[Batch]):
         if subject is not None:
             centre = boxes[subject].reshape(2, 2).mean(0)
             corner = np.clip(centre - size * rng.uniform(0.2, 0.8, 2), 0, whole - size)
-        window = np.concatenate([corner, corner + size]) * np.tile(source.size / whole, 2)
-        window = np.minimum(window, source.size * 2)
-        width, height = (int(length) for length in size)
-        picture = source.resize((width, height), Image.Resampling.BILINEAR, tuple(window))
-        picture = picture.convert("RGB")
+        # The window is widened to whole pixels of the source.
+        grain = whole / (source.shape[1], source.shape[0])
+        low, high = np.floor(corner / grain), np.ceil((corner + size) / grain - 1e-6)
+        (left, top), (right, bottom), (width, height) = np.array([low, high, size], int).tolist()
+        picture = _resized(source[top:bottom, left:right], width, height)
 
-        boxes -= np.tile(corner, 2)
+        boxes = (boxes / np.tile(grain, 2) - np.tile(low, 2)) * np.tile(size / (high - low), 2)
         if rng.random() < 0.5:
             picture = picture.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
             boxes[:, [0, 2]] = width - boxes[:, [2, 0]]
         return _visible(picture, boxes, photo)
 
-    def _open(self, index: int) -> Image.Image:
+    def _open(self, index: int) -> Tensor:
+        """Return a photo's (H, W, 4) pixels, whose last channel is unused."""
         if index in self._cache:
             return self._cache[index]
         picture = self.photos[index].read(round(DEFAULT_SIZE * SMALL_ZOOM[1])).image
-        self.room -= 4 * picture.width * picture.height
+        pixels = _off_heap(picture)
+        self.room -= pixels.numel()
         if self.room > 0:
-            self._cache[index] = _off_heap(picture)
-        return picture
+            self._cache[index] = pixels
+        return pixels
 
 
 def _darkness(rng: Generator, side: int) -> Crop:
@@ -165,15 +170,25 @@ def _darkness(rng: Generator, side: int) -> Crop:
 
 
 def _blend(first: Crop, second: Crop, rng: Generator) -> Crop:
-    picture = Image.blend(first.picture, second.picture, rng.uniform(0.35, 0.65))
-    return Crop.showing(picture, [first, second])
+    """Its boxes are ignored: some objects can no longer be seen, and only a mentor knows which."""
+    picture = Image.blend(first.picture, second.picture, rng.uniform(0.2, 0.5))
+    both = Crop.showing(picture, [first, second])
+    return both._replace(ignored=np.ones_like(both.ignored))
 
 
-def _off_heap(picture: Image.Image) -> Image.Image:
+def _off_heap(picture: Image.Image) -> Tensor:
     """Copy a picture to pages of its own. Kept among activations, it would fragment the heap."""
     pages = mmap.mmap(-1, 4 * picture.width * picture.height, access=mmap.ACCESS_COPY)
     pages.write(picture.tobytes("raw", "RGBX"))
-    return Image.frombuffer("RGBX", picture.size, pages, "raw", "RGBX", 0, 1)  # type: ignore[arg-type]
+    return torch.frombuffer(pages, dtype=torch.uint8).view(picture.height, picture.width, 4)
+
+
+def _resized(pixels: Tensor, width: int, height: int) -> Image.Image:
+    """Pillow's bilinear filter, which serving uses, in PyTorch's far faster kernel."""
+    planes = pixels.contiguous()[None].permute(0, 3, 1, 2)
+    planes = interpolate(planes, (height, width), mode="bilinear", antialias=True)
+    rows = planes[0].permute(1, 2, 0).contiguous().numpy()
+    return Image.frombytes("RGB", (width, height), rows, "raw", "RGBX")
 
 
 def _visible(picture: Image.Image, boxes: NDArray[np.float64], photo: Photo) -> Crop:

@@ -16,6 +16,7 @@ from models.network import Network
 from models.network.proposer import Bounds, Proposals
 from models.network.trunks import Trunk
 from models.spec import STRIDES, ModelSpec
+from pooling.kernels.backends import has_kernels
 
 Run = Callable[[Tensor], Sequence[Tensor]]
 
@@ -59,7 +60,14 @@ def share_trunk(network: Network, ranges: Arrays, device: torch.device) -> None:
         network.trunk = SharedTrunk(trunk, _compile(network, ranges))
     else:
         trunk.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        fuse_on_gpu(trunk, device)
         network.trunk = SharedTrunk(trunk, trunk)
+
+
+def fuse_on_gpu(trunk: Trunk, device: torch.device) -> None:
+    """The compiler needs what our own kernels need."""
+    if device.type == "cuda" and has_kernels(device):
+        trunk.fuse()
 
 
 class _ChannelsLast(nn.Module):

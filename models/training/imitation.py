@@ -16,6 +16,7 @@ from models.network import Features, Network
 from models.network.classes import with_classes
 from models.network.proposer import decode
 from models.training.assign import Targets
+from models.training.frozen import fuse_on_gpu
 from models.training.options import TrainingOptions
 
 # Below this score, a mentor's box was not trained and means little.
@@ -32,7 +33,9 @@ def load_mentor(
     checkpoint = Checkpoint.load(options.imitate)
     if unknown := [name for name in classes if name not in checkpoint.spec.classes]:
         raise InputError(f"the model to --imitate does not know {', '.join(unknown)}")
-    return TorchBackend("", with_classes(checkpoint, classes), str(device), 0, options.detr).network
+    served = TorchBackend("", with_classes(checkpoint, classes), str(device), 0, options.detr)
+    fuse_on_gpu(served.network.trunk, device)
+    return served.network
 
 
 def imitation_targets(mentor: Features) -> Targets:

@@ -44,6 +44,9 @@ class Trunk(nn.Module):
     def __init__(self, spec: ModelSpec, pretrained: bool, files: Path | None) -> None:
         super().__init__()
 
+    def fuse(self) -> None:
+        """Compile what gains from it when a GPU runs this, frozen, on many batches of one size."""
+
     def propose(self, queries: Tensor, dense: Proposals, bounds: Bounds) -> Proposals:
         """Return one image's proposals, given the dense network's."""
         return dense

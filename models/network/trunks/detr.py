@@ -56,11 +56,16 @@ class Detr(Trunk):
         self.known = nn.Buffer(
             torch.tensor([name in coco for name in spec.classes]), persistent=False
         )
-        self.coco_ids = [coco.get(name, 0) for name in spec.classes]
+        ids = [coco.get(name, 0) for name in spec.classes]
+        self.coco_ids = nn.Buffer(torch.tensor(ids), persistent=False)
 
     @property
     def resnet(self) -> Any:
         return self.stock.model.backbone.model
+
+    def fuse(self) -> None:
+        # Unfused, its biases, sums and ReLUs take longer than its convolutions.
+        self.resnet.compile(dynamic=False)
 
     def forward(self, pixels: Tensor) -> list[Tensor]:
         model = self.stock.model

@@ -8,8 +8,10 @@ from pooling.geometry import count_bins
 from pooling.kernels.gpu.program import do_nothing, visit_bins
 from pooling.kernels.job import Job
 
-# Four channels a thread make 128-bit loads of fp32.
-WARP, WARP_CHANNELS, MOST_CHANNELS = 32, 128, 512
+WARP, MOST_WARPS = 32, 4
+# Channels for each thread, as timed on an H100. Four make 128-bit loads of fp32, but then a warp's
+# atomic additions lie apart. That costs most in RoIAlign, which has four of them for each sample.
+READING, ADDING_TO_CELLS, ADDING_TO_SAMPLES = 4, 2, 1
 
 
 def forward(job: Job, channels_last: bool) -> Tensor:
@@ -22,11 +24,11 @@ def forward(job: Job, channels_last: bool) -> Tensor:
 def backward(job: Job, grad: Tensor, learns_p: bool) -> tuple[list[Tensor], Tensor]:
     wide = torch.promote_types(grad.dtype, torch.float32)
     sums = [grad.new_zeros(each.permute(0, 2, 3, 1).shape, dtype=wide) for each in job.maps]
-    grad_p = grad.new_zeros(
-        len(job.rois) * sum(job.grids[::2]) * learns_p, grad.shape[1], dtype=wide
-    )
-    _launch(job, grad.mT.contiguous(), sums, grad_p if learns_p else None, backward=True)
-    return [each.permute(0, 3, 1, 2) for each in sums], grad_p.sum().double()
+    tasks = len(job.rois) * sum(job.grids[::2])
+    shares = grad.new_zeros(tasks, grad.shape[1], dtype=wide) if learns_p else None
+    _launch(job, grad.mT.contiguous(), sums, shares, backward=True)
+    grad_p = grad.new_zeros((), dtype=torch.float64) if shares is None else shares.sum().double()
+    return [each.permute(0, 3, 1, 2) for each in sums], grad_p
 
 
 def try_out(index: int) -> None:
@@ -43,7 +45,9 @@ def _launch(
     programs = tasks = len(job.rois) * rows
     if not tasks:
         return
-    block = min(max(triton.next_power_of_2(channels), WARP), MOST_CHANNELS)
+    adding = ADDING_TO_CELLS if job.sampling_ratio is None else ADDING_TO_SAMPLES
+    per_warp = WARP * (adding if backward else READING)
+    block = min(max(triton.next_power_of_2(channels), WARP), MOST_WARPS * per_warp)
     if backward and torch.are_deterministic_algorithms_enabled():
         programs, block = 1, WARP  # One thread adds up each channel, box after box.
     boxes = job.rois.contiguous(), job.choice.contiguous()
@@ -71,6 +75,6 @@ def _launch(
                 BACKWARD=backward,
                 LEARNS_P=grad_p is not None,
                 BLOCK=block,
-                num_warps=max(block // WARP_CHANNELS, 1),
+                num_warps=max(block // per_warp, 1),
                 enable_fp_fusion=False,  # It would move samples across the map's edge.
             )
