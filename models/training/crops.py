@@ -179,8 +179,9 @@ def _blend(first: Crop, second: Crop, rng: Generator) -> Crop:
 def _off_heap(picture: Image.Image) -> Tensor:
     """Copy a picture to pages of its own. Kept among activations, it would fragment the heap."""
     pages = mmap.mmap(-1, 4 * picture.width * picture.height, access=mmap.ACCESS_COPY)
-    pages.write(picture.tobytes("raw", "RGBX"))
-    return torch.frombuffer(pages, dtype=torch.uint8).view(picture.height, picture.width, 4)
+    pixels = np.frombuffer(pages, np.uint8)
+    pixels[:] = np.frombuffer(picture.tobytes("raw", "RGBX"), np.uint8)  # This frees the GIL.
+    return torch.from_numpy(pixels).view(picture.height, picture.width, 4)
 
 
 def _resized(pixels: Tensor, width: int, height: int) -> Image.Image:
