@@ -6,6 +6,7 @@ from models.checkpoint import Arrays
 from models.export.int8 import measure_ranges
 from models.network import Network
 from models.training.crops import Crops
+from models.training.frozen import trunk_ranges
 from models.training.losses import compute_losses
 
 BATCHES, BATCH = 8, 8
@@ -22,7 +23,7 @@ def calibrate(network: Network, crops: Crops) -> Arrays:
 
 def frozen_ranges(network: Network, known: Arrays, crops: Crops) -> Arrays:
     """Return the ranges of a frozen trunk, which training leaves true. They are measured once."""
-    if kept := {name: each for name, each in known.items() if name.startswith("trunk.")}:
+    if kept := trunk_ranges(known):
         return kept
     images = crops[0, 0, TRUNK_CROPS].pixels
     return measure_ranges(network, lambda: [network.trunk(each[None])[-1] for each in images])

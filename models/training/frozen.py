@@ -60,14 +60,13 @@ def share_trunk(network: Network, ranges: Arrays, device: torch.device) -> None:
         network.trunk = SharedTrunk(trunk, _compile(network, ranges))
     else:
         trunk.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        fuse_on_gpu(trunk, device)
+        if device.type == "cuda" and has_kernels(device):  # The compiler needs what they need.
+            trunk.fuse()
         network.trunk = SharedTrunk(trunk, trunk)
 
 
-def fuse_on_gpu(trunk: Trunk, device: torch.device) -> None:
-    """The compiler needs what our own kernels need."""
-    if device.type == "cuda" and has_kernels(device):
-        trunk.fuse()
+def trunk_ranges(ranges: Arrays) -> Arrays:
+    return {name: each for name, each in ranges.items() if name.startswith("trunk.")}
 
 
 class _ChannelsLast(nn.Module):

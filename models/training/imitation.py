@@ -16,7 +16,7 @@ from models.network import Features, Network
 from models.network.classes import with_classes
 from models.network.proposer import decode
 from models.training.assign import Targets
-from models.training.frozen import fuse_on_gpu
+from models.training.frozen import share_trunk, trunk_ranges
 from models.training.options import TrainingOptions
 
 # Below this score, a mentor's box was not trained and means little.
@@ -34,7 +34,8 @@ def load_mentor(
     if unknown := [name for name in classes if name not in checkpoint.spec.classes]:
         raise InputError(f"the model to --imitate does not know {', '.join(unknown)}")
     served = TorchBackend("", with_classes(checkpoint, classes), str(device), 0, options.detr)
-    fuse_on_gpu(served.network.trunk, device)
+    if served.network.trunk.frozen:
+        share_trunk(served.network, trunk_ranges(checkpoint.ranges), device)
     return served.network
 
 

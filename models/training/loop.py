@@ -82,7 +82,7 @@ def _prepare(
     start: Checkpoint | None, data: Data, options: TrainingOptions, device: torch.device
 ) -> tuple[Run, Crops]:
     torch.manual_seed(options.seed)
-    torch.backends.cuda.matmul.allow_tf32 = True
+    torch.backends.cuda.matmul.allow_tf32 = True  # For the large products of imitation.
     network = first_network(start, data.train, options)
     side = options.crop or (FROZEN_CROPS if network.trunk.frozen else CROPS)[1]
     # With the crops already seen in the seed, a later stage does not repeat an earlier one.

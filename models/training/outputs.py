@@ -38,7 +38,11 @@ class Outputs:
         options, out = self.options, self.options.out
         if out.is_dir() or out in (self.table, self.plot, self.frames):
             raise InputError(f"--out must name a checkpoint, such as mine.safetensors; got {out}")
-        inputs = options.data, options.val, locate(options.start) if options.start else None
+        inputs = (
+            options.data,
+            options.val,
+            *map(locate, filter(None, (options.start, options.imitate))),
+        )
         if out.exists() and any(each and each.exists() and out.samefile(each) for each in inputs):
             raise InputError(f"--out {out} is an input of this run; write somewhere else")
         if options.resume and not self.state.exists():

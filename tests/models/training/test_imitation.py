@@ -56,6 +56,13 @@ def test_mentor_that_lacks_a_class_is_refused_before_anything_is_written(options
     assert [each.name for each in tmp_path.iterdir()] == ["cars.safetensors"]
 
 
+def test_mentor_is_never_overwritten(options):
+    options.out.write_bytes(b"weights")
+    with pytest.raises(InputError, match="is an input of this run"):
+        loop.train(replace(options, imitate=str(options.out), overwrite=True))
+    assert options.out.read_bytes() == b"weights"
+
+
 @pytest.mark.usefixtures("_no_export")
 def test_imitating_brings_the_maps_nearer_to_the_mentors(options):
     data = read_dataset(options.data)

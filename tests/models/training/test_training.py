@@ -14,6 +14,7 @@ from models.datasets import read_dataset
 from models.evaluation import evaluate
 from models.training import loop
 from models.training.options import TrainingOptions, add_arguments
+from models.training.start import first_network
 
 
 def test_model_learns_a_new_class_and_serves_it_without_pytorch(options, tmp_path):
@@ -78,12 +79,31 @@ runpy.run_module("models.training", run_name="__main__")
 
 
 @pytest.mark.parametrize(
-    "bad", ["--steps=0", "--minutes=nan", "--crop=100", "--levels=6,0", "--cache-gb=nan", "--map=a"]
+    "bad",
+    [
+        "--steps=0",
+        "--minutes=nan",
+        "--crop=100",
+        "--levels=6,0",
+        "--cache-gb=nan",
+        "--map=a",
+        "--channels=20",
+    ],
 )
 def test_bad_option_is_named(bad):
     add_arguments(parser := ArgumentParser())
     with pytest.raises(InputError, match=bad.partition("=")[0]):
         TrainingOptions.of(vars(parser.parse_args(["data.json", bad])))
+
+
+def test_channels_widen_a_new_network_and_are_refused_for_a_trained_one(options, monkeypatch):
+    monkeypatch.setattr("models.training.start.Network", lambda spec, *_: spec)
+    spec = first_network(
+        None, read_dataset(options.data), replace(options, start=None, channels=96)
+    )
+    assert spec.config.channels == 96
+    with pytest.raises(InputError, match="cannot go with --from"):
+        replace(options, channels=96)
 
 
 def test_fine_tuning_large_keeps_detrs_ranges_and_stores_no_detr(options, detr_folder, monkeypatch):
