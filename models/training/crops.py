@@ -12,6 +12,7 @@ from PIL import Image
 from torch import Tensor
 from torch.nn.functional import interpolate
 from torch.utils.data import Dataset as TorchDataset
+from tqdm import tqdm
 
 from models.datasets import Dataset, Photo
 from models.hardware import usable_cores
@@ -84,11 +85,11 @@ class Crops(TorchDataset[Batch]):
                 crops[i] = _blend(crops[i], self._single(rng, self.side, SMALL_ZOOM), rng)
         return Batch.of(crops, rng)
 
-    def fill_cache(self) -> None:
+    def fill_cache(self, quiet: bool = True) -> None:
         """Decode photos until there is no more room, for processes that are forked to share."""
         with ThreadPoolExecutor(usable_cores()) as executor:
-            for _ in executor.map(self._keep, range(len(self.photos))):
-                pass
+            kept = executor.map(self._keep, range(len(self.photos)))
+            list(tqdm(kept, "Decoding", len(self.photos), leave=False, disable=quiet))
 
     def _keep(self, index: int) -> None:
         if self.room > 0:

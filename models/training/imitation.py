@@ -23,6 +23,8 @@ from models.training.options import TrainingOptions
 LEAST_SCORE = 0.1
 # Added to each channel's variance of 1, so that faint directions of a map explain nothing.
 RIDGE = 0.01
+# With fewer cells than this for each channel, a map would explain even noise, so it is left out.
+LEAST_CELLS = 4
 
 
 def load_mentor(
@@ -52,8 +54,10 @@ def unexplained(maps: Sequence[Tensor], goals: Sequence[Tensor]) -> Tensor:
     The best convolution is solved for in each batch, so none is learnt, whatever the two widths.
     At the best one the loss is flat, so it needs no gradient either.
     """
-    shares = []
+    shares = [maps[0].new_zeros((), dtype=torch.float)]
     for own, goal in zip(map(_standardised, maps), map(_standardised, goals), strict=True):
+        if len(own) < LEAST_CELLS * own.shape[1]:
+            continue
         with torch.no_grad():
             ridge = RIDGE * len(own) * torch.eye(own.shape[1], device=own.device)
             best = torch.linalg.solve_ex(own.T @ own + ridge, own.T @ goal).result

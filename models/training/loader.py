@@ -1,9 +1,9 @@
 """Cutting crops in worker processes, so that a GPU does not wait for them."""
 
 import itertools
-import multiprocessing
 import shutil
 import signal
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -18,20 +18,31 @@ from models.training.distributed import Group
 SHARED_MEMORY = Path("/dev/shm")
 MOST_WORKERS = 16
 PREFETCHED = 2
+# Forked workers share the photos that were decoded before them. Only on Linux is forking safe.
+FORKS = sys.platform == "linux"
+
+
+def share_cache(crops: Crops, group: Group) -> None:
+    """Take this process's part of the cache, and fill it now if workers will share it."""
+    crops.room //= group.local_size
+    if FORKS and group.device.type != "cpu":
+        crops.fill_cache(quiet=not group.leads)
 
 
 def load_batches(crops: Crops, count: int, first: int, group: Group) -> Iterator[Batch]:
     """Yield this process's `count` crops of each step from `first` on."""
     batch_bytes = int(3 * crops.side**2 * max(1.1 * count, 2.2 * LARGE_SIDE**2))
     workers = count_workers(batch_bytes, group.local_size) if group.device.type != "cpu" else 0
-    crops.room //= group.local_size
-    if workers and multiprocessing.get_start_method() == "fork":
-        crops.fill_cache()
     crops.room //= max(workers, 1)
     keys = ((step, group.rank, count) for step in itertools.count(first))
-    pinned = group.device.type == "cuda"
     for batch in DataLoader(
-        crops, None, sampler=keys, num_workers=workers, pin_memory=pinned, worker_init_fn=_start
+        crops,
+        None,
+        sampler=keys,
+        num_workers=workers,
+        pin_memory=group.device.type == "cuda",
+        worker_init_fn=_start,
+        multiprocessing_context="fork" if FORKS and workers else None,
     ):
         yield batch.to(group.device)
 

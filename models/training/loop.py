@@ -25,6 +25,7 @@ from models.training.frozen import share_trunk
 from models.training.gradients import Gradients, gradient_stream, trainable
 from models.training.history import Row, write_csv, write_plot
 from models.training.imitation import load_mentor
+from models.training.loader import share_cache
 from models.training.options import DEFAULT_MINUTES, TrainingOptions
 from models.training.outputs import Outputs
 from models.training.signals import uninterrupted
@@ -65,6 +66,7 @@ def train(options: TrainingOptions) -> None:
             outputs.check_room()
         log.info("Training on %s, in %d process(es)", group.device, group.size)
         validator = Validator(data.val, options, group.device) if data.val else None
+        share_cache(crops, group)
         stream = gradient_stream(run.network, mentor, crops, batch, run.progress.steps, group)
         try:
             with closing(stream), logging_redirect_tqdm():
@@ -87,8 +89,16 @@ def _prepare(
     side = options.crop or (FROZEN_CROPS if network.trunk.frozen else CROPS)[1]
     # With the crops already seen in the seed, a later stage does not repeat an earlier one.
     seed, cache = (options.seed, network.spec.crops_seen), int(options.cache_gb * 2**30)
-    kinds = not network.spec.padded, bool(options.imitate), options.plain
-    crops, ranges = Crops(data.train, side, seed, cache, *kinds), {}
+    crops = Crops(
+        data.train,
+        side,
+        seed,
+        cache,
+        as_served=not network.spec.padded,
+        blended=bool(options.imitate),
+        plain=options.plain,
+    )
+    ranges = {}
     if network.trunk.frozen:
         ranges = frozen_ranges(network, start.ranges if start else {}, crops)
         share_trunk(network, ranges, device)

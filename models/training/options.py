@@ -79,8 +79,8 @@ class TrainingOptions:
     def recipe(self) -> dict[str, str]:
         """The options that must not change when a run is resumed."""
         names = "minutes", "steps", "rate", "batch", "crop", "pooling", "levels", "backbone", "seed"
-        chosen = {name: getattr(self, name) for name in (*names, "channels", "imitate", "plain")}
-        chosen["from"] = self.start
+        chosen = {name: getattr(self, name) for name in (*names, "channels", "imitate")}
+        chosen |= {"from": self.start, "plain": self.plain or None}
         return {name: "unset" if each is None else str(each) for name, each in chosen.items()}
 
 

@@ -34,12 +34,13 @@ def test_boxes_follow_their_objects_into_the_crops(shapes, monkeypatch, as_serve
 
 
 def test_filled_cache_holds_what_fits_and_spares_the_files(shapes, monkeypatch):
+    monkeypatch.setattr("models.training.crops.usable_cores", lambda: 1)
     data = read_dataset(shapes)
     roomy, tight = (Crops(data, 96, [0], room) for room in (2**30, 4 * 640 * 128 + 1))
     expected = Crops(data, 96, [0], 0)[0, 0, 8].pixels
     roomy.fill_cache()
     tight.fill_cache()
-    assert len(tight._cache) <= 1
+    assert len(tight._cache) == 1
     monkeypatch.delattr(Photo, "read")
     assert torch.equal(roomy[0, 0, 8].pixels, expected)
 

@@ -74,8 +74,10 @@ def test_workers_fit_the_cores_and_the_shared_memory(
 def test_workers_cut_the_crops_of_each_step_in_order(shapes, monkeypatch):
     monkeypatch.setattr(loader, "count_workers", lambda *_: 2)
     monkeypatch.setattr("models.training.batch.Batch.to", lambda batch, _: batch)
-    crops = Crops(read_dataset(shapes), 64, [0], 0)
-    batches = loader.load_batches(crops, 2, 5, Group(torch.device("meta"), rank=1))
+    crops = Crops(read_dataset(shapes), 64, [0], 2**30)
+    loader.share_cache(crops, group := Group(torch.device("meta"), rank=1))
+    assert bool(crops._cache) == loader.FORKS
+    batches = loader.load_batches(crops, 2, 5, group)
     for step, batch in zip(range(5, 9), batches, strict=False):
         assert torch.equal(batch.pixels, crops[step, 1, 2].pixels)
 

@@ -10,6 +10,7 @@ from models.network import Network
 from models.network.classes import with_classes
 from models.training import loop
 from models.training.crops import Crops
+from models.training.data import read_data
 from models.training.imitation import load_mentor, unexplained
 from models.training.losses import compute_losses
 
@@ -28,6 +29,13 @@ def test_map_explains_any_mixture_of_its_channels_and_nothing_else():
     assert unexplained([own[:, :4]], [own]) == pytest.approx(0.5, abs=0.02)
 
 
+def test_map_with_too_few_cells_to_be_told_from_noise_is_left_out():
+    few, enough = noise(64, 0)[..., :5, :5], noise(8, 0)
+    both = unexplained([few, enough], [noise(5, 1)[..., :5, :5], noise(5, 1)])
+    assert both == unexplained([enough], [noise(5, 1)])
+    assert unexplained([few], [few + 1]) == 0
+
+
 def test_map_gains_nothing_by_growing():
     own = noise(8, 0).requires_grad_()
     unexplained([own], [own.detach()[:, :4] + noise(4, 1)]).backward()
@@ -36,8 +44,8 @@ def test_map_gains_nothing_by_growing():
 
 
 def test_dead_maps_give_a_finite_gradient():
-    own = torch.zeros(2, 4, 3, 3, requires_grad=True)
-    unexplained([own], [torch.zeros(2, 6, 3, 3)]).backward()
+    own = torch.zeros(2, 4, 5, 5, requires_grad=True)
+    unexplained([own], [torch.zeros(2, 6, 5, 5)]).backward()
     assert own.grad.isfinite().all()
 
 
@@ -47,6 +55,21 @@ def test_mentor_answers_in_the_order_of_the_datas_classes(options, sample_pixels
         for classes in (("pedestrian", "car"), ("car", "pedestrian"))
     )
     torch.testing.assert_close(swapped[..., [1, 0]], usual[..., :2])
+
+
+def test_large_as_a_mentor_gives_its_usual_maps_from_int8(options, detr_folder, sample_pixels):
+    mentor = load_mentor(replace(options, imitate="large"), ("pedestrian", "car"), CPU)
+    usual = Network.load(Checkpoint.load("large")).eval().requires_grad_(False)
+    pixels = sample_pixels[None]
+    for own, exact in zip(mentor(pixels).maps, usual(pixels).maps, strict=True):
+        assert torch.cosine_similarity(own.flatten(), exact.flatten(), 0) > 0.98
+
+
+@pytest.mark.parametrize(("imitate", "plain"), [("small", False), (None, True)])
+def test_options_choose_the_crops(options, imitate, plain):
+    options = replace(options, imitate=imitate, plain=plain)
+    _, crops = loop._prepare(Checkpoint.load(options.start), read_data(options, ()), options, CPU)
+    assert (crops.as_served, crops.blended, crops.plain) == (False, bool(imitate), plain)
 
 
 def test_mentor_that_lacks_a_class_is_refused_before_anything_is_written(options, tmp_path):
