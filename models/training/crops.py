@@ -34,8 +34,6 @@ MOSAIC_SHARE = 0.5
 BLENDED_SHARE = 0.2
 # This share of the crops that are not mosaics is cut around a large object, and keeps it large.
 NEAR_SHARE, LEAST_NEAR_ZOOM = 0.65, 0.6
-# Plain crops are near the size at which photos are served, and fewer are of large objects.
-PLAIN_ZOOM, PLAIN_NEAR_SHARE = (0.75, 1.3), 0.25
 # A box with less than this share left in the crop is neither an object nor background.
 LEAST_VISIBLE = 0.3
 LEAST_SIDE = 2.0
@@ -46,7 +44,6 @@ class Crops(TorchDataset[Batch]):
 
     Crops `as_served` have no padding, as DETR needs, and keep nearer the usual zoom. Some
     are `blended` in pairs, which makes new pictures of old photos for a mentor to describe.
-    A `plain` crop is one window of one photo in its own colours, whatever else is asked.
     """
 
     def __init__(
@@ -57,19 +54,16 @@ class Crops(TorchDataset[Batch]):
         cache_bytes: int,
         as_served: bool = False,
         blended: bool = False,
-        plain: bool = False,
     ) -> None:
         self.photos, self.side, self.seed, self.as_served = dataset.photos, side, seed, as_served
         self._cache: dict[int, Tensor] = {}
-        self.room, self.blended, self.plain = cache_bytes, blended, plain
+        self.room, self.blended = cache_bytes, blended
         self._sampler, self._near = Sampler(dataset), NearSampler(dataset)
 
     def __getitem__(self, key: tuple[int, int, int]) -> Batch:
         step, shard, count = key
         rng = np.random.default_rng([*self.seed, step, shard])
-        if self.plain:
-            crops = [self._single(rng, self.side, PLAIN_ZOOM) for _ in range(count)]
-        elif self.as_served:
+        if self.as_served:
             mix = SERVED_ZOOM, SERVED_MOSAIC_ZOOM, SERVED_MOSAIC_SHARE
             crops = [self._single_or_mosaic(rng, *mix) for _ in range(count)]
         elif step % LARGE_EVERY == LARGE_EVERY - 1:
@@ -107,7 +101,7 @@ class Crops(TorchDataset[Batch]):
 
     def _single(self, rng: Generator, side: int, zoom: Zoom) -> Crop:
         sampler = self._sampler
-        if rng.random() < (PLAIN_NEAR_SHARE if self.plain else NEAR_SHARE):
+        if rng.random() < NEAR_SHARE:
             sampler, zoom = self._near, (max(zoom[0], LEAST_NEAR_ZOOM), zoom[1])
         return self._compose(rng, side, [(0, 0, side, side)], sampler, zoom)
 
@@ -123,7 +117,7 @@ class Crops(TorchDataset[Batch]):
         parts = []
         for left, top, right, bottom in panes:
             part = self._cut(rng, (right - left, bottom - top), sampler, zoom)
-            canvas.paste(part.picture if self.plain else distort(part.picture, rng), (left, top))
+            canvas.paste(distort(part.picture, rng), (left, top))
             parts.append(part._replace(boxes=part.boxes + [left, top] * 2))
         return Crop.showing(canvas, parts)
 

@@ -89,16 +89,8 @@ def _prepare(
     side = options.crop or (FROZEN_CROPS if network.trunk.frozen else CROPS)[1]
     # With the crops already seen in the seed, a later stage does not repeat an earlier one.
     seed, cache = (options.seed, network.spec.crops_seen), int(options.cache_gb * 2**30)
-    crops = Crops(
-        data.train,
-        side,
-        seed,
-        cache,
-        as_served=not network.spec.padded,
-        blended=bool(options.imitate),
-        plain=options.plain,
-    )
-    ranges = {}
+    as_served, blended = not network.spec.padded, bool(options.imitate)
+    crops, ranges = Crops(data.train, side, seed, cache, as_served, blended), {}
     if network.trunk.frozen:
         ranges = frozen_ranges(network, start.ranges if start else {}, crops)
         share_trunk(network, ranges, device)

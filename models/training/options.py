@@ -36,7 +36,6 @@ class TrainingOptions:
     rate: float | None = None
     batch: int | None = None
     crop: int | None = None
-    plain: bool = False
     pooling: str | None = None
     levels: tuple[int, ...] | None = None
     seed: int = 0
@@ -80,7 +79,7 @@ class TrainingOptions:
         """The options that must not change when a run is resumed."""
         names = "minutes", "steps", "rate", "batch", "crop", "pooling", "levels", "backbone", "seed"
         chosen = {name: getattr(self, name) for name in (*names, "channels", "imitate")}
-        chosen |= {"from": self.start, "plain": self.plain or None}
+        chosen["from"] = self.start
         return {name: "unset" if each is None else str(each) for name, each in chosen.items()}
 
 
@@ -113,7 +112,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add("--batch", type=int, help="crops a step (default: 16, or 8 for large)")
     add("--crop", type=int, help="a crop's side in pixels (default: 320, or 416 for large)")
-    add("--plain", action="store_true", help="use no mosaics or distortions, for a last stage")
     add(
         "--pooling",
         choices=["max", "avg", "mixed", "lp", "stochastic"],

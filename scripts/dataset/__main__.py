@@ -35,12 +35,7 @@ CATEGORIES = {PEDESTRIAN: 1, CAR: 3, VEHICLE: 3}
 
 
 def build(
-    clones: Clones,
-    out: Path,
-    teacher: str | None,
-    doubts: Sequence[float],
-    thin: int,
-    only: str | None,
+    clones: Clones, out: Path, teacher: str | None, doubts: Sequence[float], thin: int = 1
 ) -> None:
     def read(chosen: Iterable[sources.Source]) -> list[Photo]:
         return [photo for source in chosen for photo in read_source(source, clones)]
@@ -52,7 +47,7 @@ def build(
         label(list(filter(needs_teacher, photos)), Detector.load(teacher))
     finds = load_finds(FINDS, *doubts)
     photos = [each for each in photos if each.name in finds or not needs_teacher(each)]
-    photos = [each for each in thinned(photos, thin) if only in (None, each.source.group)]
+    photos = thinned(photos, thin)
     write([complete(each, finds.get(each.name, [])) for each in photos], out / "train.json")
     write(street, out / "street.json")
 
@@ -111,7 +106,5 @@ if __name__ == "__main__":
         help="a find between these scores is ignored, and one below them is background",
     )
     parser.add_argument("--thin", type=int, default=1, help="keep one in so many frames of footage")
-    groups = sorted({source.group for source in sources.TRAINING})
-    parser.add_argument("--only", choices=groups, help="train on this group of sources alone")
-    options = vars(parser.parse_args())
-    build(Clones(options.pop("clones")), **options)
+    options = parser.parse_args()
+    build(Clones(options.clones), options.out, options.teacher, options.doubts, options.thin)

@@ -77,14 +77,3 @@ def test_turning_hues_leaves_greys_alone_and_a_third_of_a_turn_swaps_the_primari
     assert _turn_hues(0) == pytest.approx(np.eye(3))
     assert _turn_hues(1) @ [9, 9, 9] == pytest.approx([9, 9, 9])
     assert _turn_hues(2 * np.pi / 3) @ [1, 0, 0] == pytest.approx([0, 1, 0])
-
-
-def test_plain_crops_are_single_windows_in_the_photos_own_colours(tmp_path):
-    Image.new("RGB", (640, 640), (200, 90, 10)).save(tmp_path / "a.png")
-    box = np.array([[300.0, 300, 340, 340]])
-    photo = Photo(tmp_path / "a.png", (640, 640), box, np.array([0]), np.array([False]))
-    crops = Crops(Dataset([photo], ("car",)), 96, [0], 2**30, blended=True, plain=True)
-    for step in range(4):
-        batch = crops[step, 0, 16]
-        assert torch.equal(batch.pixels, torch.tensor([200, 90, 10]).expand(16, 96, 96, 3))
-        assert batch.truth.crops.bincount().max() == 1

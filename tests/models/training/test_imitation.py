@@ -65,11 +65,11 @@ def test_large_as_a_mentor_gives_its_usual_maps_from_int8(options, detr_folder, 
         assert torch.cosine_similarity(own.flatten(), exact.flatten(), 0) > 0.98
 
 
-@pytest.mark.parametrize(("imitate", "plain"), [("small", False), (None, True)])
-def test_options_choose_the_crops(options, imitate, plain):
-    options = replace(options, imitate=imitate, plain=plain)
+@pytest.mark.parametrize("imitate", ["small", None])
+def test_crops_are_blended_only_for_a_mentor(options, imitate):
+    options = replace(options, imitate=imitate)
     _, crops = loop._prepare(Checkpoint.load(options.start), read_data(options, ()), options, CPU)
-    assert (crops.as_served, crops.blended, crops.plain) == (False, bool(imitate), plain)
+    assert (crops.as_served, crops.blended) == (False, bool(imitate))
 
 
 def test_mentor_that_lacks_a_class_is_refused_before_anything_is_written(options, tmp_path):
