@@ -40,7 +40,7 @@ def without(packages, *arguments):
 def test_int8_agrees_with_pytorch(detector, plain, size):
     assert (detector.runtime, plain.runtime) == ("openvino", "torch")
     found = (each(SAMPLE, size=size, min_score=0.1) for each in (detector, plain))
-    assert_alike(*found, 0.7, overlap=0.8, slack=0.2)
+    assert_alike(*found, 0.7, overlap=0.8, slack=0.15)
 
 
 def test_serves_when_held_to_avx2(monkeypatch, sample_detections):

@@ -44,7 +44,7 @@ def test_it_is_one_file_of_standard_operators(small, plain):
 @pytest.mark.parametrize("window", [(0, 0, 768, 576), (600, 0, 768, 400)], ids=["reduced", "tall"])
 def test_onnx_runtime_gives_our_boxes(small, plain, window):
     image = street().crop(window)
-    assert_alike(detect(small, image), plain(image, min_score=0.1), 0.3, overlap=0.88, slack=0.04)
+    assert_alike(detect(small, image), plain(image, min_score=0.1), 0.3, overlap=0.95, slack=0.04)
 
 
 def test_blank_picture_gives_nothing(small):
@@ -57,7 +57,7 @@ def test_head_that_averages_is_exported_too(tmp_path):
     replace(shipped, spec=replace(shipped.spec, config=config)).save(path)
     expected = Detector.load(path, runtime="torch")(street(), min_score=0.1)
     found = detect(exported(tmp_path, "--model", str(path)), street())
-    assert_alike(found, expected, 0.3, overlap=0.88, slack=0.04)
+    assert_alike(found, expected, 0.3, overlap=0.95, slack=0.04)
 
 
 def test_existing_file_and_unknown_suffix_are_refused(small):
