@@ -42,8 +42,8 @@ LEAST_SIDE = 2.0
 class Crops(TorchDataset[Batch]):
     """A batch for each key of step, shard and number of small crops.
 
-    Crops `as_served` have no padding, as DETR needs, and keep nearer the usual zoom. Some
-    are `blended` in pairs, which makes new pictures of old photos for a mentor to describe.
+    Crops `as_served` have no padding, as DETR needs, and keep nearer the usual zoom. Of the
+    others, some may be `blended` in pairs: new pictures of old photos, for a mentor to describe.
     """
 
     def __init__(
