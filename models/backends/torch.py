@@ -46,7 +46,7 @@ class TorchBackend(LoadedBackend):
         ]
         counts = [len(each.boxes) for each in proposals]
         images = torch.repeat_interleave(torch.tensor(counts)).to(device)
-        pooled = network.head.pool(features.maps, Proposals.joined(proposals).boxes, images)
+        pooled = network.head.pool(features.maps, torch.cat([p.boxes for p in proposals]), images)
         refined = network.refine(pooled, proposals, features.queries)
 
         parts = zip(frames, proposals, *(f.split(counts) for f in (*refined, pooled)), strict=True)

@@ -55,9 +55,10 @@ def unexplained(maps: Sequence[Tensor], goals: Sequence[Tensor]) -> Tensor:
     At the best one the loss is flat, so it needs no gradient either.
     """
     shares = [maps[0].new_zeros((), dtype=torch.float)]
-    for own, goal in zip(map(_standardised, maps), map(_standardised, goals), strict=True):
-        if len(own) < LEAST_CELLS * own.shape[1]:
+    for own, goal in zip(maps, goals, strict=True):
+        if own[:, 0].numel() < LEAST_CELLS * own.shape[1]:
             continue
+        own, goal = _standardised(own), _standardised(goal)
         with torch.no_grad():
             ridge = RIDGE * len(own) * torch.eye(own.shape[1], device=own.device)
             best = torch.linalg.solve_ex(own.T @ own + ridge, own.T @ goal).result

@@ -28,7 +28,9 @@ def compute_losses(
     score, box = dense_losses(predicted, assign_cells(predicted, features.cells, batch.truth))
     losses = {"proposal score": score, "proposal box": box}
     losses |= head_losses(network, features, draw_proposals(network, features, batch), batch.truth)
-    return losses | (_imitation_losses(features, mentor(batch.pixels)) if mentor else {})
+    if mentor:
+        losses |= _imitation_losses(features, predicted, mentor(batch.pixels))
+    return losses
 
 
 def dense_losses(predicted: ScoredBoxes, targets: Targets) -> tuple[Tensor, Tensor]:
@@ -71,8 +73,8 @@ def _refine(network: Network, features: Features, proposals: Proposals) -> Score
     return ScoredBoxes(*(field.unflatten(0, (crops, places)) for field in refined))
 
 
-def _imitation_losses(own: Features, theirs: Features) -> dict[str, Tensor]:
-    score, box = dense_losses(decode(own.dense, own.cells), imitation_targets(theirs))
+def _imitation_losses(own: Features, predicted: ScoredBoxes, theirs: Features) -> dict[str, Tensor]:
+    score, box = dense_losses(predicted, imitation_targets(theirs))
     return {
         "imitated pyramid": PYRAMID_WEIGHT * unexplained(own.maps, theirs.maps),
         # The finest of a trunk's maps holds texture, which is not worth a small network's room.

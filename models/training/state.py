@@ -115,10 +115,13 @@ class Run:
             networks = self._networks()
             networks.load_state_dict({name: tensors.pop(name) for name in networks.state_dict()})
             states = [optimizer.state_dict() for optimizer in self.optimizers]
+            weights = [
+                [each for group in optimizer.param_groups for each in group["params"]]
+                for optimizer in self.optimizers
+            ]
             for key, value in tensors.items():
                 _, i, slot, name = key.split(".")
-                groups = self.optimizers[int(i)].param_groups
-                weight = [each for group in groups for each in group["params"]][int(slot)]
+                weight = weights[int(i)][int(slot)]
                 # Fused AdamW walks raw memory, so a moment must be laid out like its weight.
                 laid_out = torch.empty_like(weight).copy_(value) if value.ndim else value
                 states[int(i)]["state"].setdefault(int(slot), {})[name] = laid_out
