@@ -38,9 +38,7 @@ def assign_cells(predicted: ScoredBoxes, cells: Tensor, truth: Truth) -> Targets
     covered = _covers(truth.boxes, cells)
     counted = _by_class((covered & ignored).float(), truth, shape) == 0
 
-    span = area(truth.boxes).sqrt()[:, None] / cells[:, 2]
-    suited = (span >= SPAN[0]) | (cells[:, 2] == STRIDES[0])
-    suited &= (span < SPAN[1]) | (cells[:, 2] == STRIDES[-1])
+    suited = suits(area(truth.boxes)[:, None], cells[:, 2])
     overlap = _overlaps(truth, predicted.boxes) * (suited & covered)
     fit = predicted.logits[truth.crops, :, truth.labels].sigmoid() * overlap**6
     least = fit.topk(min(CELLS_PER_BOX, len(cells))).values[:, -1:]
@@ -64,6 +62,13 @@ def assign_proposals(proposals: Proposals, refined: ScoredBoxes, truth: Truth) -
     overlap, boxes, _ = _match(_overlaps(truth, proposals.boxes), truth, shape[0])
     least = torch.where(proposals.scored, MOVABLE_IOU, MOVABLE_UNSCORED_IOU)
     return Targets(scores, counted | (scores > 0), boxes, overlap * (overlap >= least))
+
+
+def suits(areas: Tensor, strides: Tensor) -> Tensor:
+    """Return whether the map of each stride answers for a box of each area."""
+    span = areas.sqrt() / strides
+    fine_enough = (span >= SPAN[0]) | (strides == STRIDES[0])
+    return fine_enough & ((span < SPAN[1]) | (strides == STRIDES[-1]))
 
 
 def _overlaps(truth: Truth, boxes: Tensor) -> Tensor:

@@ -24,8 +24,8 @@ from models.training.distributed import Group, process_group
 from models.training.frozen import share_trunk
 from models.training.gradients import Gradients, gradient_stream, trainable
 from models.training.history import Row, write_csv, write_plot
-from models.training.imitation import load_mentor
 from models.training.loader import share_cache
+from models.training.mentor import load_mentor
 from models.training.options import DEFAULT_MINUTES, TrainingOptions
 from models.training.outputs import Outputs
 from models.training.signals import uninterrupted

@@ -9,13 +9,14 @@ from models.network import Features, Network
 from models.network.proposer import Proposals, ScoredBoxes, decode
 from models.training.assign import Targets, assign_cells, assign_proposals
 from models.training.batch import Batch, Truth
-from models.training.imitation import imitation_targets, unexplained
+from models.training.imitation import unexplained
+from models.training.mentor import Lesson, imitation_targets, watch
 from models.training.overlap import looseness
 from models.training.proposals import draw_proposals
 
 UNSCORED_WEIGHT = 0.3
 # The weights of what is imitated: each of the pyramid's maps, each of the trunk's, and the answers.
-PYRAMID_WEIGHT, TRUNK_WEIGHT, SCORE_WEIGHT, BOX_WEIGHT = 2.0, 2.0, 2.0, 0.7
+PYRAMID_WEIGHT, TRUNK_WEIGHT, SCORE_WEIGHT, BOX_WEIGHT = 2.0, 2.0, 2.0, 1.0
 
 
 def compute_losses(
@@ -29,7 +30,7 @@ def compute_losses(
     losses = {"proposal score": score, "proposal box": box}
     losses |= head_losses(network, features, draw_proposals(network, features, batch), batch.truth)
     if mentor:
-        losses |= _imitation_losses(features, predicted, mentor(batch.pixels))
+        losses |= _imitation_losses(features, predicted, watch(mentor, batch.pixels))
     return losses
 
 
@@ -73,8 +74,8 @@ def _refine(network: Network, features: Features, proposals: Proposals) -> Score
     return ScoredBoxes(*(field.unflatten(0, (crops, places)) for field in refined))
 
 
-def _imitation_losses(own: Features, predicted: ScoredBoxes, theirs: Features) -> dict[str, Tensor]:
-    score, box = dense_losses(predicted, imitation_targets(theirs))
+def _imitation_losses(own: Features, predicted: ScoredBoxes, theirs: Lesson) -> dict[str, Tensor]:
+    score, box = dense_losses(predicted, imitation_targets(theirs, predicted, own.cells))
     return {
         "imitated pyramid": PYRAMID_WEIGHT * unexplained(own.maps, theirs.maps),
         # The finest of a trunk's maps holds texture, which is not worth a small network's room.
