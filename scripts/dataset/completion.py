@@ -25,7 +25,7 @@ LABELLED_IOU = 0.3
 # A vehicle whose mean side is under this share of the photo is all but always a car.
 FAR_VEHICLE = 0.06
 # The teacher gains little from a photo that is enlarged more than this.
-ENLARGEMENT, GREATEST_SIZE = 1.4, 640
+ENLARGEMENT, GREATEST_SIZE = 1.4, 832
 SAVE_EVERY = 50
 
 Finds = dict[str, list[Annotation]]

@@ -181,6 +181,46 @@ TRAINING = (
             ),
         )
     ),
+    *(
+        Source("openimages", Files(*each), names="[0-9a-f]{16}")
+        for each in (
+            (
+                "ela2002/TrafficViolationDetectionProject",
+                "701635ee52fd2b6c304c106c426c7e90c42443f4",
+                "*.jpg",
+            ),
+            (
+                "Jacob-Pitsenberger/Custom-Vehicle-License-Plate-Detector-ANPR",
+                "47fd8b80088a0db9342d6b99065b7bce32b4080f",
+                "data/*/images/*.jpg",
+            ),
+            (
+                "emmerojhepsiba/intelligent-traffic-management-system",
+                "d7797bbb505347d928cb72c17cccce9198800f0b",
+                "ambulance_dataset/*/images/*.jpg",
+            ),
+        )
+    ),
+    Source(
+        "genome",
+        Files("shin-ee-chen/BLA", "f142bf2bd06d1f9fdf458be76a85233a232872f0", "images/*.jpg"),
+    ),
+    Source(
+        "voc",
+        Files(
+            "fatemaker254/Proxomity_Detection",
+            "e01b9ee7755f0e9c76e846504c0703b861ab6d42",
+            "dataset/*/images/VOC2010_*.jpg",
+        ),
+    ),
+    Source(
+        "dhaka",
+        Files(
+            "FRYEL/Autonome-Fahrzeugszenen-Segmentierung",
+            "81e95a6552cac4cf08153b0e14234e6b0b2891d2",
+            "traffic_data/[tv]*/images/*.jpg",
+        ),
+    ),
     _mauritius(names="(terrerouge|yt-).*", every=4),
     _highways(names=r"\d+_mp4.*", every=2),
     Source(
