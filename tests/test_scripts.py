@@ -14,7 +14,7 @@ from models.network import Network
 from models.training.crops import Crops
 from scripts import average
 from scripts.add_context import with_context
-from scripts.dataset.__main__ import thinned, write
+from scripts.dataset.__main__ import write
 from scripts.dataset.annotations import Annotation, original_aspect, read_voc, read_yolo
 from scripts.dataset.clones import Clones, Files
 from scripts.dataset.completion import complete, label, load_finds
@@ -73,13 +73,6 @@ def test_copies_and_held_out_photos_are_dropped():
     photos = [photo("a"), photo("copy", small), photo("b", saved(mirrored, "JPEG"))]
     assert [each.name for each in distinct(photos, [])] == ["a", "b"]
     assert [each.name for each in distinct(photos, [photo("dev", small)])] == ["b"]
-
-
-def test_only_footage_is_thinned():
-    road, yard = (replace(SOURCE, group=name, every=2) for name in ("road", "yard"))
-    photos = [photo(f"{s.group}{i}", source=s) for i in range(4) for s in (SOURCE, road, yard)]
-    names = sorted(each.name for each in thinned(photos, 3))
-    assert names == ["road0", "road3", "set0", "set1", "set2", "set3", "yard0", "yard3"]
 
 
 def test_only_omitted_boxes_are_added_and_they_are_marked(tmp_path):

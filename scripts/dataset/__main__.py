@@ -7,10 +7,9 @@ and carry `"model_labelled": true`. A photo that needs such finds and has none i
 """
 
 import argparse
-import itertools
 import json
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -34,9 +33,7 @@ from scripts.dataset.photos import Photo, distinct, read_source
 CATEGORIES = {PEDESTRIAN: 1, CAR: 3, VEHICLE: 3}
 
 
-def build(
-    clones: Clones, out: Path, teacher: str | None, doubts: Sequence[float], thin: int = 1
-) -> None:
+def build(clones: Clones, out: Path, teacher: str | None, doubts: Sequence[float]) -> None:
     def read(chosen: Iterable[sources.Source]) -> list[Photo]:
         return [photo for source in chosen for photo in read_source(source, clones)]
 
@@ -47,15 +44,8 @@ def build(
         label(list(filter(needs_teacher, photos)), Detector.load(teacher))
     finds = load_finds(FINDS, *doubts)
     photos = [each for each in photos if each.name in finds or not needs_teacher(each)]
-    photos = thinned(photos, thin)
     write([complete(each, finds.get(each.name, [])) for each in photos], out / "train.json")
     write(street, out / "street.json")
-
-
-def thinned(photos: Sequence[Photo], every: int) -> list[Photo]:
-    """Keep one in `every` of each source of footage, whose frames repeat few scenes."""
-    seen = defaultdict[str, Iterator[int]](itertools.count)
-    return [p for p in photos if p.source.every == 1 or not next(seen[p.source.group]) % every]
 
 
 def write(photos: Sequence[Photo], file: Path) -> None:
@@ -105,6 +95,5 @@ if __name__ == "__main__":
         default=[DOUBTFUL, SURE],
         help="a find between these scores is ignored, and one below them is background",
     )
-    parser.add_argument("--thin", type=int, default=1, help="keep one in so many frames of footage")
     options = parser.parse_args()
-    build(Clones(options.clones), options.out, options.teacher, options.doubts, options.thin)
+    build(Clones(options.clones), options.out, options.teacher, options.doubts)

@@ -53,8 +53,8 @@ def test_photo(run):
     line = json.loads(run("detect", SAMPLE))
     assert (line["model"], line["image"]) == ("small", {"width": 768, "height": 576})
     people = [list(d["box"].values()) for d in line["detections"] if d["label"] == "pedestrian"]
-    assert overlaps([PEOPLE[0], *PEOPLE[3:]], people).min() > 0.5
-    assert overlaps(people, PEOPLE).min() > 0.3
+    assert overlaps([PEOPLE[0], *PEOPLE[2:]], people).min() > 0.5
+    assert overlaps(people, PEOPLE).min() > 0.5
 
 
 def test_model_option_chooses_the_model(run):
