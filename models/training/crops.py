@@ -27,7 +27,9 @@ SMALL_ZOOM, MOSAIC_ZOOM, LARGE_ZOOM = (0.45, 1.3), (0.28, 0.7), (0.75, 1.25)
 # DETR is good at large objects already, so the layers beside it get more of the small ones.
 SERVED_ZOOM, SERVED_MOSAIC_ZOOM, SERVED_MOSAIC_SHARE = (0.8, 1.15), (0.35, 0.9), 0.6
 LARGE_EVERY, LARGE_SIDE = 4, 1.6
-# This share of those batches holds an unlit scene, or darkness would be learnt as a near person.
+# Crops of this side hold such a person already, so every batch is like a picture that is served.
+ROOMY_SIDE, ROOMY_ZOOM, ROOMY_MOSAIC_ZOOM, ROOMY_MOSAIC_SHARE = 512, (0.7, 1.25), (0.45, 1.0), 0.25
+# This share of every fourth batch holds an unlit scene, or darkness would be learnt as a near person.
 DARK_SHARE = 0.6
 MOSAIC_SHARE = 0.5
 # Where crops are blended, this share of the small ones shows another through it.
@@ -63,20 +65,24 @@ class Crops(TorchDataset[Batch]):
     def __getitem__(self, key: tuple[int, int, int]) -> Batch:
         step, shard, count = key
         rng = np.random.default_rng([*self.seed, step, shard])
+        fourth = step % LARGE_EVERY == LARGE_EVERY - 1
         if self.as_served:
             mix = SERVED_ZOOM, SERVED_MOSAIC_ZOOM, SERVED_MOSAIC_SHARE
             crops = [self._single_or_mosaic(rng, *mix) for _ in range(count)]
-        elif step % LARGE_EVERY == LARGE_EVERY - 1:
+        elif self.side >= ROOMY_SIDE:
+            mix = ROOMY_ZOOM, ROOMY_MOSAIC_ZOOM, ROOMY_MOSAIC_SHARE
+            crops = [self._single_or_mosaic(rng, *mix) for _ in range(count)]
+        elif fourth:
             side = 32 * round(self.side * LARGE_SIDE / 32)
             count = max(2, round(count / LARGE_SIDE**2))
             crops = [self._single(rng, side, LARGE_ZOOM) for _ in range(count)]
-            if rng.random() < DARK_SHARE:
-                crops[-1] = _darkness(rng, side)
         else:
             mix = SMALL_ZOOM, MOSAIC_ZOOM, MOSAIC_SHARE
             crops = [self._single_or_mosaic(rng, *mix) for _ in range(count)]
             for i in np.flatnonzero(rng.random(count) < BLENDED_SHARE * self.blended):
                 crops[i] = _blend(crops[i], self._single(rng, self.side, SMALL_ZOOM), rng)
+        if fourth and not self.as_served and rng.random() < DARK_SHARE:
+            crops[-1] = _darkness(rng, crops[-1].picture.width)
         return Batch.of(crops, rng)
 
     def fill_cache(self, quiet: bool = True) -> None:

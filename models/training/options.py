@@ -27,6 +27,7 @@ class TrainingOptions:
     start: str | None = None
     backbone: str | None = None
     channels: int | None = None
+    freeze_trunk: bool = False
     imitate: str | None = None
     detr: Path | None = None
     resume: bool = False
@@ -79,7 +80,7 @@ class TrainingOptions:
         """The options that must not change when a run is resumed."""
         names = "minutes", "steps", "rate", "batch", "crop", "pooling", "levels", "backbone", "seed"
         chosen = {name: getattr(self, name) for name in (*names, "channels", "imitate")}
-        chosen["from"] = self.start
+        chosen |= {"from": self.start, "freeze-trunk": self.freeze_trunk or None}
         return {name: "unset" if each is None else str(each) for name, each in chosen.items()}
 
 
@@ -98,6 +99,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     origin("--from", dest="start", metavar="MODEL", help="a preset or checkpoint to start from")
     origin("--backbone", choices=TRUNKS, help="start afresh, on this pretrained trunk")
     add("--channels", type=int, help="the width of a new network's pyramid (default: 64)")
+    add("--freeze-trunk", action="store_true", help="train only the layers after the trunk")
     add("--imitate", metavar="MODEL", help="also learn to see each crop as this larger model does")
     add("--detr", type=Path, help="for large, a folder with DETR's files in place of the hub")
     add("--resume", action="store_true", help="go on with the interrupted run that wrote --out")

@@ -24,6 +24,8 @@ def first_network(start: Checkpoint | None, data: Dataset, options: TrainingOpti
     seen = fingerprints(data.photos, spec.training.get("fingerprints", ""))
     spec = replace(spec, config=config, training=spec.training | {"fingerprints": seen})
     network = Network(spec, start is None, options.detr)
+    if options.freeze_trunk:
+        network.trunk.requires_grad_(False)
     if start:
         keeps_head = config.levels == old.levels
         network.load_weights(

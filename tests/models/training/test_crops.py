@@ -14,6 +14,12 @@ def test_cached_photos_give_the_same_crops(shapes):
         assert torch.equal(cached[0, 0, 8].pixels, uncached[0, 0, 8].pixels)
 
 
+@pytest.mark.parametrize(("side", "fourth"), [(320, 512), (512, 512), (640, 640)])
+def test_every_fourth_batch_is_larger_only_if_the_crops_are_small(shapes, side, fourth):
+    crops = Crops(read_dataset(shapes), side, [0], 2**30)
+    assert [crops[step, 0, 2].pixels.shape[1] for step in range(4)] == [side] * 3 + [fourth]
+
+
 def test_crops_for_detr_have_no_padding(shapes, monkeypatch):
     monkeypatch.setattr("models.training.crops.distort", lambda each, _: each.point(lambda _: 0))
     assert not Crops(read_dataset(shapes), 416, [0], 2**30, as_served=True)[0, 0, 24].pixels.any()

@@ -53,6 +53,16 @@ def test_learnt_rows_follow_their_class(options):
 
 
 @pytest.mark.usefixtures("_no_export")
+@pytest.mark.parametrize("frozen", [False, True])
+def test_trunk_learns_unless_it_is_frozen(options, frozen):
+    loop.train(replace(options, freeze_trunk=frozen, rate=0.01))
+    before, after = (Checkpoint.load(each).weights for each in (options.start, options.out))
+    assert before.keys() == after.keys()
+    changed = {k.partition(".")[0] for k in before if not np.array_equal(before[k], after[k])}
+    assert changed == {"pyramid", "proposer", "head"} | (set() if frozen else {"trunk"})
+
+
+@pytest.mark.usefixtures("_no_export")
 @pytest.mark.parametrize("pooling", ["avg", "mixed", "lp", "stochastic"])
 def test_head_takes_its_reduction_and_levels_from_the_options(options, pooling):
     loop.train(replace(options, steps=1, pooling=pooling, levels=(3, 1)))
