@@ -29,7 +29,7 @@ SERVED_ZOOM, SERVED_MOSAIC_ZOOM, SERVED_MOSAIC_SHARE = (0.8, 1.15), (0.35, 0.9),
 LARGE_EVERY, LARGE_SIDE = 4, 1.6
 # Crops of this side hold such a person already, so every batch is like a picture that is served.
 ROOMY_SIDE, ROOMY_ZOOM, ROOMY_MOSAIC_ZOOM, ROOMY_MOSAIC_SHARE = 512, (0.7, 1.25), (0.45, 1.0), 0.25
-# This share of every fourth batch holds an unlit scene, or darkness would be learnt as a near person.
+# This share of the fourth batches holds an unlit scene, or darkness would be learnt as a person.
 DARK_SHARE = 0.6
 MOSAIC_SHARE = 0.5
 # Where crops are blended, this share of the small ones shows another through it.

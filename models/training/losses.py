@@ -78,8 +78,7 @@ def _imitation_losses(own: Features, predicted: ScoredBoxes, theirs: Lesson) -> 
     score, box = dense_losses(predicted, imitation_targets(theirs, predicted, own.cells))
     return {
         "imitated pyramid": PYRAMID_WEIGHT * unexplained(own.maps, theirs.maps),
-        # The finest of a trunk's maps holds texture, which is not worth a small network's room.
-        "imitated trunk": TRUNK_WEIGHT * unexplained(own.trunk_maps[1:], theirs.trunk_maps[1:]),
+        "imitated trunk": TRUNK_WEIGHT * unexplained(own.trunk_maps[1:], theirs.trunk_maps),
         "imitated score": SCORE_WEIGHT * score,
         "imitated box": BOX_WEIGHT * box,
     }

@@ -36,6 +36,7 @@ class Lesson(NamedTuple):
     Attributes:
         answers: for the pupil's first cells. An enlarged view has none for the coarsest map,
             whose objects become larger than those that a mentor knows.
+        trunk_maps: but for the finest, whose texture is not worth a small network's room.
     """
 
     answers: ScoredBoxes
@@ -62,7 +63,7 @@ def watch(mentor: Network, pixels: Tensor) -> Lesson:
     """Show the mentor (N, H, W, 3) uint8 crops, enlarged if they stay within its usual size."""
     if 2 * pixels.shape[1] > DEFAULT_SIZE:
         seen = mentor(pixels)
-        return Lesson(decode(seen.dense, seen.cells), seen.maps, seen.trunk_maps)
+        return Lesson(decode(seen.dense, seen.cells), seen.maps, seen.trunk_maps[1:])
     return halved(mentor(_doubled(pixels)))
 
 
@@ -70,7 +71,7 @@ def halved(seen: Features) -> Lesson:
     """Each of the pupil's maps has the grid of the mentor's next coarser one."""
     shrunk = [avg_pool2d(each, 2) for each in seen.maps]
     maps = [torch.cat(pair, 1) for pair in zip(shrunk[:-1], seen.maps[1:], strict=True)]
-    trunk_maps = [avg_pool2d(each, 2) for each in seen.trunk_maps]
+    trunk_maps = [avg_pool2d(each, 2) for each in seen.trunk_maps[1:]]
     return Lesson(_halved_answers(seen), [*maps, shrunk[-1]], trunk_maps)
 
 

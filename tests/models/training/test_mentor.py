@@ -47,8 +47,9 @@ def test_enlarged_view_teaches_each_box_at_half_its_size_in_the_cell_that_it_lie
     rows = (logits[:, 1] > -9).nonzero()[:, 0]
     assert own.cells[rows].tolist() == [[44, 20, 8], [12, 52, 8], [72, 24, 16]]
     assert boxes[rows].round().tolist() == [[37, 17, 47, 27], [0, 40, 30, 64], [40, 0, 96, 60]]
-    for maps in lesson.maps, lesson.trunk_maps:
-        assert [each.shape[2:] for each in maps] == [each.shape[2:] for each in own.maps]
+    grids = [each.shape[2:] for each in own.maps]
+    assert [each.shape[2:] for each in lesson.maps] == grids
+    assert [each.shape[2:] for each in lesson.trunk_maps] == grids[1:]
 
 
 def test_taught_score_falls_with_the_pupils_overlap_and_is_zero_on_a_map_too_coarse():
