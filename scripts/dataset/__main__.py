@@ -33,13 +33,15 @@ from scripts.dataset.photos import Photo, distinct, read_source
 CATEGORIES = {PEDESTRIAN: 1, CAR: 3, VEHICLE: 3}
 
 
-def build(clones: Clones, out: Path, teacher: str | None, doubts: Sequence[float]) -> None:
+def build(
+    clones: Clones, out: Path, groups: Sequence[str], teacher: str | None, doubts: Sequence[float]
+) -> None:
     def read(chosen: Iterable[sources.Source]) -> list[Photo]:
         return [photo for source in chosen for photo in read_source(source, clones)]
 
     street = read(sources.STREET)
     held_out = [*street, *read([sources.DEV, sources.VOC_TEST])]
-    photos = distinct(read(sources.TRAINING), held_out)
+    photos = distinct(read(each for each in sources.TRAINING if each.group in groups), held_out)
     if teacher:
         label(list(filter(needs_teacher, photos)), Detector.load(teacher))
     finds = load_finds(FINDS, *doubts)
@@ -87,6 +89,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--clones", type=Path, required=True, help="holds, or gets, OWNER/NAME")
     parser.add_argument("--out", type=Path, required=True)
+    known = sorted({each.group for each in sources.TRAINING})
+    parser.add_argument("--groups", nargs="+", choices=known, default=known, help="train on these")
     parser.add_argument("--teacher", help="a model, such as large, to label what the finds lack")
     parser.add_argument(
         "--doubts",
@@ -96,4 +100,4 @@ if __name__ == "__main__":
         help="a find between these scores is ignored, and one below them is background",
     )
     options = parser.parse_args()
-    build(Clones(options.clones), options.out, options.teacher, options.doubts)
+    build(Clones(options.clones), options.out, options.groups, options.teacher, options.doubts)

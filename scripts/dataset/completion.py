@@ -19,7 +19,9 @@ from scripts.dataset.photos import Photo
 
 FINDS = Path(__file__).with_name("model-labels.json.gz")
 # A find that scores between these is ignored in training: neither object nor background.
-DOUBTFUL, SURE = 0.2, 0.6
+DOUBTFUL, SURE = 0.45, 0.85
+# The file keeps weaker finds too, so that other bounds can be tried without labelling again.
+LEAST_KEPT = 0.2
 # A find that overlaps a box of its class this much has a label already.
 LABELLED_IOU = 0.3
 # A vehicle whose mean side is under this share of the photo is all but always a car.
@@ -54,7 +56,7 @@ def label(photos: Sequence[Photo], teacher: Detector, path: Path = FINDS) -> Non
         size = min(GREATEST_SIZE, round(ENLARGEMENT * max(image.size)))
         return [
             [each.label, round(each.score, 2), *np.divide(each.box, image.size * 2).round(4)]
-            for each in teacher(image, min_score=DOUBTFUL, size=size, labels=[PEDESTRIAN, CAR])
+            for each in teacher(image, min_score=LEAST_KEPT, size=size, labels=[PEDESTRIAN, CAR])
         ]
 
     stored = _read(path)
