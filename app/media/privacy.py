@@ -18,7 +18,7 @@ from models.spec import DEFAULT_SIZE
 
 # The threshold for a picture that is seen in one view. Tiles give each object more chances, and
 # add more false boxes, so it rises with the picture's side, as far as a 4K frame's.
-MIN_SCORE, TILED_MIN_SCORE, TILED_ZOOM = 0.008, 0.15, 6
+MIN_SCORE, TILED_MIN_SCORE, TILED_ZOOM = 0.006, 0.15, 6
 # A false box spoils as much as it covers. So one of more than these pixels needs a score higher in
 # proportion, up to that which is enough for any box.
 FREE_AREA, SURE_SCORE = 95**2, 0.33
