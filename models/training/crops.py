@@ -65,23 +65,21 @@ class Crops(TorchDataset[Batch]):
     def __getitem__(self, key: tuple[int, int, int]) -> Batch:
         step, shard, count = key
         rng = np.random.default_rng([*self.seed, step, shard])
-        fourth = step % LARGE_EVERY == LARGE_EVERY - 1
         if self.as_served:
-            mix = SERVED_ZOOM, SERVED_MOSAIC_ZOOM, SERVED_MOSAIC_SHARE
-            crops = [self._single_or_mosaic(rng, *mix) for _ in range(count)]
-        elif self.side >= ROOMY_SIDE:
-            mix = ROOMY_ZOOM, ROOMY_MOSAIC_ZOOM, ROOMY_MOSAIC_SHARE
-            crops = [self._single_or_mosaic(rng, *mix) for _ in range(count)]
+            crops = self._mixed(rng, count, SERVED_ZOOM, SERVED_MOSAIC_ZOOM, SERVED_MOSAIC_SHARE)
+            return Batch.of(crops, rng)
+        fourth = step % LARGE_EVERY == LARGE_EVERY - 1
+        if self.side >= ROOMY_SIDE:
+            crops = self._mixed(rng, count, ROOMY_ZOOM, ROOMY_MOSAIC_ZOOM, ROOMY_MOSAIC_SHARE)
         elif fourth:
             side = 32 * round(self.side * LARGE_SIDE / 32)
             count = max(2, round(count / LARGE_SIDE**2))
             crops = [self._single(rng, side, LARGE_ZOOM) for _ in range(count)]
         else:
-            mix = SMALL_ZOOM, MOSAIC_ZOOM, MOSAIC_SHARE
-            crops = [self._single_or_mosaic(rng, *mix) for _ in range(count)]
+            crops = self._mixed(rng, count, SMALL_ZOOM, MOSAIC_ZOOM, MOSAIC_SHARE)
             for i in np.flatnonzero(rng.random(count) < BLENDED_SHARE * self.blended):
                 crops[i] = _blend(crops[i], self._single(rng, self.side, SMALL_ZOOM), rng)
-        if fourth and not self.as_served and rng.random() < DARK_SHARE:
+        if fourth and rng.random() < DARK_SHARE:
             crops[-1] = _darkness(rng, crops[-1].picture.width)
         return Batch.of(crops, rng)
 
@@ -95,15 +93,21 @@ class Crops(TorchDataset[Batch]):
         if self.room > 0:
             self._open(index)
 
-    def _single_or_mosaic(
-        self, rng: Generator, zoom: Zoom, mosaic_zoom: Zoom, share: float
-    ) -> Crop:
-        side = self.side
-        if rng.random() >= share:
-            return self._single(rng, side, zoom)
+    def _mixed(
+        self, rng: Generator, count: int, zoom: Zoom, mosaic_zoom: Zoom, share: float
+    ) -> list[Crop]:
+        """Return `count` crops, of which about this `share` are mosaics."""
+        return [
+            self._mosaic(rng, self.side, mosaic_zoom)
+            if rng.random() < share
+            else self._single(rng, self.side, zoom)
+            for _ in range(count)
+        ]
+
+    def _mosaic(self, rng: Generator, side: int, zoom: Zoom) -> Crop:
         x, y = (int(side * cut) for cut in rng.uniform(0.35, 0.65, 2))
         panes = [(0, 0, x, y), (x, 0, side, y), (0, y, x, side), (x, y, side, side)]
-        return self._compose(rng, side, panes, self._sampler, mosaic_zoom)
+        return self._compose(rng, side, panes, self._sampler, zoom)
 
     def _single(self, rng: Generator, side: int, zoom: Zoom) -> Crop:
         sampler = self._sampler
