@@ -1,3 +1,4 @@
+import json
 import re
 import subprocess
 from dataclasses import replace
@@ -14,12 +15,12 @@ from models.network import Network
 from models.training.crops import Crops
 from scripts import average
 from scripts.add_context import with_context
-from scripts.dataset.__main__ import write
+from scripts.dataset.__main__ import build, write
 from scripts.dataset.annotations import Annotation, original_aspect, read_voc, read_yolo
 from scripts.dataset.clones import Clones, Files
 from scripts.dataset.completion import complete, label, load_finds
 from scripts.dataset.photos import Photo, distinct, read_source
-from scripts.dataset.sources import STREET, Source
+from scripts.dataset.sources import DEV, STREET, Source
 from scripts.plain_stem import with_plain_stem
 from scripts.prune import prune
 from tests.pictures import JPEG, PEOPLE, SAMPLE, labelled, overlaps, saved, street
@@ -73,6 +74,23 @@ def test_copies_and_held_out_photos_are_dropped():
     photos = [photo("a"), photo("copy", small), photo("b", saved(mirrored, "JPEG"))]
     assert [each.name for each in distinct(photos, [])] == ["a", "b"]
     assert [each.name for each in distinct(photos, [photo("dev", small)])] == ["b"]
+
+
+def test_set_has_the_groups_asked_for_less_held_out_and_unlabelled_photos(tmp_path, monkeypatch):
+    def read(source, _):
+        jpegs = (saved(street().rotate(90 * turns), "JPEG") for turns in held.get(source, []))
+        return [photo(f"{source.group}-{i}", each, source=source) for i, each in enumerate(jpegs)]
+
+    first, second = (replace(SOURCE, group=name) for name in "ab")
+    held = {first: [0, 1, 2], second: [3], DEV: [0]}
+    finds = {"a-0": [], "a-1": [], "b-0": []}
+    monkeypatch.setattr("scripts.dataset.sources.TRAINING", (first, second))
+    monkeypatch.setattr("scripts.dataset.__main__.read_source", read)
+    monkeypatch.setattr("scripts.dataset.__main__.load_finds", lambda *_: finds)
+    for groups, names in [(["a"], ["a-1"]), (["a", "b"], ["a-1", "b-0"])]:
+        build(None, tmp_path, groups, None, [])
+        images = json.loads((tmp_path / "train.json").read_text())["images"]
+        assert [Path(each["file_name"]).stem for each in images] == names
 
 
 def test_only_omitted_boxes_are_added_and_they_are_marked(tmp_path):
