@@ -2,7 +2,7 @@
 
 `small` learns from the clip's first 60 %, without its labels. It is scored on the last 30 %,
 against the people in TRACKS (MOT's format) and against the teacher's, and on the dev set. The
-teacher's own score on those frames shows how much there was to learn.
+teacher's own score on those frames shows how much there was to learn. Other options go to `train`.
 """
 
 import argparse
@@ -82,6 +82,11 @@ def on_clip(found: list[Detections], drawn: Sequence[Photo], taught: Sequence[Ph
     return [f"{each:.1f}" for each in figures]
 
 
+def at_threshold(detector: Detector, later: Dataset, size: int = DEFAULT_SIZE) -> str:
+    figures = evaluate(detector, later, size=size).classes["pedestrian"]
+    return f"{figures['precision']:.1f} / {figures['recall']:.1f}"
+
+
 def on_dev(detector: Detector, dev: Dataset) -> str:
     return " / ".join(f"{each['AP']:.1f}" for each in evaluate(detector, dev).classes.values())
 
@@ -92,14 +97,13 @@ def main() -> None:
         parser.add_argument(name, type=Path)
     parser.add_argument("--teacher", default="large")
     parser.add_argument("--frames", default="100")
-    parser.add_argument("--steps", default="300")
-    given = parser.parse_args()
+    given, for_training = parser.parse_known_args()
     dev = read_dataset(given.dev, classes=STREET_CLASSES)
     with tempfile.TemporaryDirectory() as earlier, tempfile.TemporaryDirectory() as rest:
         later = split(given.clip, given.tracks, Path(earlier), Path(rest))
         out = str(Path(rest, "adapted.safetensors"))
-        budget = "--teacher", given.teacher, "--frames", given.frames, "--steps", given.steps
-        cli.main(["train", earlier, "--from", "small", "--out", out, *budget])
+        labelling = "--teacher", given.teacher, "--frames", given.frames
+        cli.main(["train", earlier, "--from", "small", "--out", out, *labelling, *for_training])
         teacher = Detector.load(given.teacher)
         lessons = people(teacher, later, SEARCHED_SIDE)
         taught = [
@@ -109,12 +113,18 @@ def main() -> None:
         truths = later.photos, taught
         students = {"`small`": Detector.load("small"), "adapted": Detector.load(out)}
         rows = [
-            [name, *on_clip(people(student, later), *truths), on_dev(student, dev)]
-            for name, student in students.items()
+            [
+                name,
+                at_threshold(each, later),
+                *on_clip(people(each, later), *truths),
+                on_dev(each, dev),
+            ]
+            for name, each in students.items()
         ]
-        rows.append(["its teacher", *on_clip(lessons, *truths)[:-1], "", ""])
+        own = at_threshold(teacher, later, SEARCHED_SIDE), *on_clip(lessons, *truths)[:-1]
+        rows.append(["its teacher", *own, "", ""])
     header = "AP", "AP50", "AP with one shape", "AP against the teacher", "AP on dev"
-    print_table([f"{len(later.photos)} later frames", *header], rows)
+    print_table([f"{len(later.photos)} later frames", "precision / recall", *header], rows)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from models.checkpoint import Checkpoint
 from models.errors import InputError
 from models.export import with_export
 from models.files import printable
+from models.training.adaptation import with_adapting_defaults
 from models.training.calibrate import calibrate, frozen_ranges
 from models.training.crops import Crops
 from models.training.data import Data, read_data
@@ -48,10 +49,11 @@ BAR = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
 
 def train(options: TrainingOptions) -> None:
     """Train until the budget is spent, and write the checkpoint to `options.out`."""
-    outputs = Outputs(options)
-    outputs.check()
+    Outputs(options).check()
     start = Checkpoint.load(options.start) if options.start else None
     data = read_data(options, start.spec.classes if start else ())
+    options = with_adapting_defaults(options, start, data.train.classes)
+    outputs = Outputs(options)
     with process_group(choose_device(options.device)) as group:
         mentor = load_mentor(options, data.train.classes, group.device)
         run, crops = _prepare(start, data, options, group.device)

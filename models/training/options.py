@@ -11,11 +11,14 @@ from models.errors import InputError
 
 DEFAULT_MINUTES = 30.0
 FRESH_RATE, FINE_TUNING_RATE = 2e-3, 4e-4
+ADAPTING_STEPS, ADAPTING_RETAIN = 500, 0.5
 TRUNKS = sorted(each.stem for each in Path(__file__).parents[1].glob("network/trunks/[!_]*.py"))
 
 
 @dataclass(frozen=True)
 class TrainingOptions:
+    """What the command line gave, and whether a teacher labelled the data and the validation."""
+
     data: Path
     out: Path = Path("runs/model.safetensors")
     images: Path | None = None
@@ -25,6 +28,7 @@ class TrainingOptions:
     val_images: Path | None = None
     no_val: bool = False
     start: str | None = None
+    retain: float | None = None
     backbone: str | None = None
     channels: int | None = None
     freeze_trunk: bool = False
@@ -42,6 +46,8 @@ class TrainingOptions:
     seed: int = 0
     device: str = "auto"
     cache_gb: float = 2.0
+    data_by_teacher: bool = False
+    val_by_teacher: bool = False
 
     def __post_init__(self) -> None:
         for name in ("minutes", "steps", "rate"):
@@ -57,6 +63,10 @@ class TrainingOptions:
             raise InputError(f"--channels must be a multiple of 16 from 16 up, got {self.channels}")
         if self.channels and self.start:
             raise InputError("--channels is for a new network, so it cannot go with --from")
+        if self.retain is not None and not 0 <= self.retain < 1:
+            raise InputError(f"--retain must be from 0 to under 1, got {self.retain}")
+        if self.retain and not self.start:
+            raise InputError("--retain is a share of the weights in --from, so it needs that")
         if self.seed < 0:
             raise InputError(f"--seed must not be negative, got {self.seed}")
         if not 0 <= self.cache_gb < float("inf"):
@@ -79,7 +89,7 @@ class TrainingOptions:
     def recipe(self) -> dict[str, str]:
         """The options that must not change when a run is resumed."""
         names = "minutes", "steps", "rate", "batch", "crop", "pooling", "levels", "backbone", "seed"
-        chosen = {name: getattr(self, name) for name in (*names, "channels", "imitate")}
+        chosen = {name: getattr(self, name) for name in (*names, "channels", "imitate", "retain")}
         chosen |= {"from": self.start, "freeze-trunk": self.freeze_trunk or None}
         return {name: "unset" if each is None else str(each) for name, each in chosen.items()}
 
@@ -98,6 +108,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     origin = parser.add_mutually_exclusive_group().add_argument
     origin("--from", dest="start", metavar="MODEL", help="a preset or checkpoint to start from")
     origin("--backbone", choices=TRUNKS, help="start afresh, on this pretrained trunk")
+    add(
+        "--retain",
+        type=float,
+        help=f"the share of --from in the result (default: 0, or {ADAPTING_RETAIN} with --teacher)",
+    )
     add("--channels", type=int, help="the width of a new network's pyramid (default: 64)")
     add("--freeze-trunk", action="store_true", help="train only the layers after the trunk")
     add("--imitate", metavar="MODEL", help="also learn to see each crop as this larger model does")
@@ -105,7 +120,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--resume", action="store_true", help="go on with the interrupted run that wrote --out")
     add("--overwrite", action="store_true", help="replace what an earlier run wrote to --out")
     budget = parser.add_mutually_exclusive_group().add_argument
-    budget("--minutes", type=float, help=f"the budget in time (default: {DEFAULT_MINUTES:g})")
+    budget(
+        "--minutes",
+        type=float,
+        help=f"the budget (default: {DEFAULT_MINUTES:g}, or {ADAPTING_STEPS} steps with --teacher)",
+    )
     budget("--steps", type=int, help="the budget in steps, which makes a run repeatable")
     add(
         "--rate",

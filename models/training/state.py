@@ -45,7 +45,11 @@ class Progress:
 
 
 class Run:
-    """The weights being trained, their momenta, their running average, and its best so far."""
+    """The weights being trained, their momenta, their running average, and its best so far.
+
+    The average may retain a share of the first weights, and then forgets less of what those knew
+    (Wortsman et al. 2022).
+    """
 
     def __init__(
         self,
@@ -57,15 +61,17 @@ class Run:
     ) -> None:
         self._ranges, self._recipe, self._data_digest = ranges, options.recipe, data_digest
         self.network = network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-        self.average, self._best = copy.deepcopy(self.network), copy.deepcopy(self.network)
-        self._averaged = _floats(self.average), _floats(self.network)
+        self.average, self._best, self._first = (copy.deepcopy(self.network) for _ in range(3))
+        self._floats = _floats(self.average), _floats(self.network), _floats(self._first)
+        self._retain = options.retain or 0.0
         self.optimizers = make_optimizers(self.network, options.peak_rate)
         self.progress = Progress()
 
     @torch.no_grad()
     def update_average(self) -> None:
         decay = min(AVERAGE_DECAY, self.progress.steps / (self.progress.steps + 9))
-        torch._foreach_lerp_(*self._averaged, 1 - decay)
+        average, trained, first = self._floats
+        torch._foreach_lerp_(average, torch._foreach_lerp(trained, first, self._retain), 1 - decay)
 
     def record_scores(self, scores: Row, spent: float) -> None:
         self.progress.record(scores, spent)
@@ -133,7 +139,8 @@ class Run:
             optimizer.load_state_dict(state)
 
     def _networks(self) -> nn.Module:
-        return nn.ModuleDict({"network": self.network, "average": self.average, "best": self._best})
+        trained = {"network": self.network, "average": self.average, "best": self._best}
+        return nn.ModuleDict(trained | {"first": self._first})
 
 
 def _floats(module: nn.Module) -> list[Tensor]:

@@ -71,6 +71,7 @@ def label_once(
             _start(folder, origin)
         _write_set(_label(footage, places, teacher, folder), teacher, folder, validates)
 
+    options = replace(options, data_by_teacher=True, val_by_teacher=validates)
     if validates and (folder / "val.json").exists():
         options = replace(options, val=folder / "val.json", val_images=folder)
     val_images = options.val_images or options.images

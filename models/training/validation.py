@@ -52,6 +52,9 @@ class Validator:
             torch.set_num_threads(threads)
         classes = {f"AP {name}": each["AP"] or 0 for name, each in report.classes.items()}
         threshold = report.fitted_threshold or checkpoint.spec.threshold
+        if self._options.val_by_teacher:
+            # Hard objects are ignored there, so a threshold that loses them seems to cost nothing.
+            threshold = min(threshold, checkpoint.spec.threshold)
         return {"AP": fmean(classes.values()), **classes, "threshold": threshold}
 
 

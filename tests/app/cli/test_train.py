@@ -43,6 +43,7 @@ def test_teacher_labels_varied_frames_and_the_last_ones_validate(run, runs):
     assert train + val == sorted(train + val)
     assert (train[0], val[-1]) == pytest.approx((0, 96), abs=1)
     assert read_dataset(options.data).counts() == {"pedestrian": 0, "car": 18}
+    assert (options.data_by_teacher, options.val_by_teacher) == (True, True)
     assert "Model-labelled" in json.loads(options.data.read_text())["info"]["description"]
 
 
@@ -90,6 +91,7 @@ def test_interrupted_labelling_goes_on_where_it_was(run, runs, finder, monkeypat
 def test_own_validation_set_keeps_its_photos(run, runs):
     run(*TRAIN, "--frames", 20, "--val", "mine.json", "--images", "photos")
     assert (runs[0].val, runs[0].val_images) == (Path("mine.json"), Path("photos"))
+    assert not runs[0].val_by_teacher
     assert len(lefts(runs[0].data)) == 20
 
 

@@ -43,7 +43,7 @@ def test_terminated_run_resumes_to_the_same_weights(options, interrupt, tmp_path
         assert not (maps.exists() and str(path) in maps.read_text())
         save(run, path)
 
-    save = Run.save
+    save, options = Run.save, replace(options, retain=0.5)
     monkeypatch.setattr(Run, "save", saving)
     loop.train(whole := replace(options, out=tmp_path / "whole.safetensors"))
     interrupt(options)
@@ -60,6 +60,7 @@ def test_only_the_same_run_can_be_resumed(options, interrupt, other_shapes, tmp_
     for change, message in [
         ({"resume": False}, "add --resume"),
         ({"steps": 1, "pooling": "lp"}, "had --steps 3, --pooling unset"),
+        ({"retain": 0.5}, "had --retain unset"),
         ({"data": other_shapes}, "other photos, labels"),
         ({"val": other_shapes}, "other photos, labels"),
         ({"mapping": {"car": "van"}}, "other photos, labels"),
