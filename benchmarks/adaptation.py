@@ -69,9 +69,12 @@ def one_shape(boxes: np.ndarray) -> np.ndarray:
     return np.stack([centre - half, top, centre + half, bottom], 1)
 
 
-def on_clip(found: list[Detections], drawn: Sequence[Photo], taught: Sequence[Photo]) -> list[str]:
+def on_clip(
+    found: list[Detections], threshold: float, drawn: Sequence[Photo], taught: Sequence[Photo]
+) -> list[str]:
     def score(photos: Sequence[Photo], finds: list[Detections]) -> dict[str, float | None]:
-        return coco_scores(list(zip(photos, finds, strict=True)), ["pedestrian"])["pedestrian"][0]
+        ap, ranks = coco_scores(list(zip(photos, finds, strict=True)), ["pedestrian"])["pedestrian"]
+        return ap | ranks.at(threshold)
 
     plain = score(drawn, found)
     shaped = score(
@@ -79,12 +82,7 @@ def on_clip(found: list[Detections], drawn: Sequence[Photo], taught: Sequence[Ph
         [replace(each, xyxy=one_shape(each.xyxy)) for each in found],
     )
     figures = plain["AP"], plain["AP50"], shaped["AP"], score(taught, found)["AP"]
-    return [f"{each:.1f}" for each in figures]
-
-
-def at_threshold(detector: Detector, later: Dataset, size: int = DEFAULT_SIZE) -> str:
-    figures = evaluate(detector, later, size=size).classes["pedestrian"]
-    return f"{figures['precision']:.1f} / {figures['recall']:.1f}"
+    return [f"{plain['precision']:.1f} / {plain['recall']:.1f}", *(f"{f:.1f}" for f in figures)]
 
 
 def on_dev(detector: Detector, dev: Dataset) -> str:
@@ -113,16 +111,10 @@ def main() -> None:
         truths = later.photos, taught
         students = {"`small`": Detector.load("small"), "adapted": Detector.load(out)}
         rows = [
-            [
-                name,
-                at_threshold(each, later),
-                *on_clip(people(each, later), *truths),
-                on_dev(each, dev),
-            ]
+            [name, *on_clip(people(each, later), each.threshold, *truths), on_dev(each, dev)]
             for name, each in students.items()
         ]
-        own = at_threshold(teacher, later, SEARCHED_SIDE), *on_clip(lessons, *truths)[:-1]
-        rows.append(["its teacher", *own, "", ""])
+        rows.append(["its teacher", *on_clip(lessons, teacher.threshold, *truths)[:-1], "", ""])
     header = "AP", "AP50", "AP with one shape", "AP against the teacher", "AP on dev"
     print_table([f"{len(later.photos)} later frames", "precision / recall", *header], rows)
 
